@@ -1,0 +1,1 @@
+"""Using the winner of a run: export, predict and scan."""

@@ -1,0 +1,5 @@
+"""Commands for using a model."""
+
+import typer
+
+app = typer.Typer()

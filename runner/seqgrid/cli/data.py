@@ -1,0 +1,5 @@
+"""Commands for looking at data."""
+
+import typer
+
+app = typer.Typer()

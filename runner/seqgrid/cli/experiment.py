@@ -1,0 +1,5 @@
+"""Commands for running experiments."""
+
+import typer
+
+app = typer.Typer()

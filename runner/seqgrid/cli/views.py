@@ -1,0 +1,5 @@
+"""Commands for the report and the dashboard."""
+
+import typer
+
+app = typer.Typer()

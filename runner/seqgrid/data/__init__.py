@@ -1,0 +1,1 @@
+"""Reading, the alphabet, fragments, splits and the bundled sets."""

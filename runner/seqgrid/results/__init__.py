@@ -1,0 +1,1 @@
+"""N-best counts, selection, aggregation and intervals."""

@@ -1,0 +1,1 @@
+"""The run folder, zarr matrices and model files."""
