@@ -1,0 +1,43 @@
+"""Users' text, kept as text wherever it is shown."""
+
+import re
+
+_FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+_HTML = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX = str.maketrans(
+    {letter: f"\\{letter}" for letter in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "[": "{[}",  # after the \\ that ends a row, these two would be read as its options
+        "*": "{*}",
+    }
+)
+
+
+def spreadsheet_safe(text: str) -> str:
+    """`text`, after an apostrophe if a spreadsheet would run it. A lone sign or a number is left alone.
+
+    >>> [spreadsheet_safe(text) for text in ("=A1", "+", "-1")]
+    ["'=A1", '+', '-1']
+    """
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def terminal_safe(text: str) -> str:
+    return _CONTROL.sub(lambda control: repr(control[0])[1:-1], text)
+
+
+def markdown_safe(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", terminal_safe(text)).translate(_HTML)
+
+
+def latex_safe(text: str) -> str:
+    return terminal_safe(text).translate(_LATEX)
