@@ -1,0 +1,79 @@
+"""The `markov` estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from annotated_types import Ge, Gt, Le
+
+from seqgrid.data.sequences import Sequences
+from seqgrid.models.evidence import log_posterior
+from seqgrid.models.markov.chains import Chains
+from seqgrid.models.markov.frames import find_frames
+from seqgrid.models.markov.words import Spans
+from seqgrid.models.protocol import Arrays, Batch, Model, Scores, Shape, Training
+from seqgrid.models.sharing import places_by
+
+
+class Markov(Model):
+    """An interpolated Markov chain for each class, summed over both strands and every reading frame.
+
+    `order` is the number of bases that predict the next. A `periodic` chain has a table for each codon
+    position, and finds the frames of its training rows itself. `smoothing` is the pseudocount that draws
+    each order towards the one below; by default it is estimated for each order. No word spans an ambiguous
+    base.
+
+    >>> model = Markov(order=2).fit(["GCCGGCGCGGCC" * 5, "ATTAAATATTTA" * 5], ["high", "low"])
+    >>> model.predict(["TTTATATTAA", "CCGCGG"]).tolist()
+    ['low', 'high']
+    """
+
+    equal_length = False
+    both_strands = True
+    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {"periodic": [True, False]}
+
+    table_: np.ndarray
+
+    def __init__(
+        self,
+        order: Annotated[int, Ge(0), Le(10)] = 5,
+        periodic: bool = True,
+        smoothing: Annotated[float, Gt(0)] | None = None,
+    ) -> None:
+        self.order = order
+        self.periodic = periodic
+        self.smoothing = smoothing
+
+    @property
+    def period(self) -> int:
+        return 3 if self.periodic else 1
+
+    @property
+    def chains(self) -> Chains:
+        return Chains(self.table_, self.order + 1, self.period, len(self.classes_))
+
+    @classmethod
+    def plan(cls, cells: Sequence[Self], shape: Shape) -> list[Batch]:
+        classes, rows = len(shape.class_rows), int(shape.class_rows.sum())
+        batches = []
+        for period, places in places_by(cell.period for cell in cells).items():
+            entries = [classes * period * 4 ** (cells[place].order + 1) for place in places]
+            scoring = len(places) * shape.scored_rows * shape.length * (2e-9 + 1e-10 * classes * period)
+            seconds = 3e-8 * rows * shape.length + 5e-8 * sum(entries) + scoring
+            batches.append(Batch(tuple(places), seconds, 28 * max(entries) + 7 * sum(entries)))
+        return batches
+
+    @classmethod
+    def _fit_cells(cls, cells: Sequence[Self], training: Training, pieces: Sequence[Arrays]) -> None:
+        spans = Spans.of(training.rows)
+        for period, places in places_by(cell.period for cell in cells).items():
+            frames = find_frames(training.rows, training.labels, period)
+            letters = max(cells[place].order for place in places) + 1
+            counts = spans.count(
+                frames, training.labels[spans.owners], (len(training.classes), period), letters
+            )
+            for cell in (cells[place] for place in places):
+                cell.table_ = Chains.fit(counts, cell.order + 1, cell.smoothing).table
+
+    def _score(self, rows: Sequences) -> Scores:
+        return Scores(log_posterior(self.chains.log_odds(rows), rows.lengths, self.log_prior_))
