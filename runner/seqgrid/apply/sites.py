@@ -20,8 +20,8 @@ def describe_sites(model: Model, dataset: Dataset) -> dict[str, Any] | None:
     - `width`: letters a window.
     - `shared`: a window with a dot wherever training windows differ.
     - `sites`: for each class of sites its `label`, its `type`, the letters before the intron's terminal
-      dinucleotide (`position`), the dinucleotides seen there (`ends`), its training `windows`, and the
-      non-site windows that have one of those dinucleotides there too (`decoys`).
+      dinucleotide (`position`), the dinucleotides seen there (`ends`), and the share of non-site
+      windows that have one of those there too (`decoy_share`).
     - `background`: the labels of the non-sites.
     """
     # A model that answers alike for both strands, or for any shift, cannot place a site.
@@ -55,8 +55,7 @@ def _describe(site: Site, windows: np.ndarray, others: np.ndarray) -> dict[str, 
         "type": site.type,
         "position": site.position,
         "ends": sorted(ends),
-        "windows": len(windows),
-        "decoys": sum(decoys.get(end, 0) for end in ends),
+        "decoy_share": max(1, sum(decoys.get(end, 0) for end in ends)) / len(others),
     }
 
 
