@@ -26,6 +26,7 @@ def _code_table() -> bytes:
 
 
 _CODES = _code_table()
+_BLOCK = 1 << 20
 
 
 def encode(text: str | bytes) -> np.ndarray:
@@ -34,6 +35,11 @@ def encode(text: str | bytes) -> np.ndarray:
     >>> encode("acgU").tolist()
     [0, 1, 2, 3]
     """
+    if len(text) > _BLOCK:  # a chromosome is not copied three times over
+        codes = np.empty(len(text), np.uint8)
+        for start in range(0, len(text), _BLOCK):
+            codes[start : start + _BLOCK] = encode(text[start : start + _BLOCK])
+        return codes
     raw = text.encode("ascii", "replace") if isinstance(text, str) else text
     return np.frombuffer(bytearray(raw).translate(_CODES), np.uint8)
 

@@ -39,9 +39,11 @@ def read_fasta(blocks: Iterator[bytes], file: str, limited: bool) -> Iterator[Ch
     while text := stream.read(files.BLOCK):
         # Whole lines keep a header, and the line break before it, from being split between blocks.
         text = "\n" + (text + stream.readline(limits.MAX_LENGTH + 2 if limited else -1)).removesuffix("\n")
+        text = text.replace("\ufeff", "")  # joined files keep their byte-order marks
         cut = text.rfind("\n>")
         if cut >= 0:
-            yield _split_fasta("".join([*pending, text[:cut]]))
+            pending.append(text[:cut])
+            yield _split_fasta(pending)
             pending, letters = [text[cut:]], 0
             continue
         pending.append(text)
@@ -49,11 +51,13 @@ def read_fasta(blocks: Iterator[bytes], file: str, limited: bool) -> Iterator[Ch
             letters += len(text) - text.count("\n")
             if letters > limits.MAX_LENGTH:
                 raise limits.too_long(f"{file}: the sequence {pending[0].split()[0][1:]!r}")
-    yield _split_fasta("".join(pending))
+    yield _split_fasta(pending)
 
 
-def _split_fasta(text: str) -> Chunk:
-    parts = _HEADER.split(text)
+def _split_fasta(pending: list[str]) -> Chunk:
+    """Empties `pending`, so that a chromosome is not held twice."""
+    pending[:] = ["".join(pending)]
+    parts = _HEADER.split(pending.pop())
     bodies = [_COMMENT.sub("", body) if ";" in body or "#" in body else body for body in parts[2::2]]
     return _chunk(parts[1::2], [body.replace("\n", "") for body in bodies])
 
@@ -93,7 +97,7 @@ def _last_record(data: bytes) -> int:
 
 def _loose_fastq(stream: Iterator[str], file: str, done: int) -> Iterator[tuple[str, str]]:
     """Headers and sequences, allowing UTF-8, blank lines and wrapping."""
-    lines = map(str.strip, stream)
+    lines = (line.strip().removeprefix("\ufeff") for line in stream)
     for number, header in enumerate(filter(None, lines), done + 1):
         if not header.startswith("@"):
             raise DataError(f"{file}, record {number}: a FASTQ record starts with '@', not {header[:30]!r}.")

@@ -45,6 +45,10 @@ class Fields:
     def file(self) -> str:
         return files.describe(self.path)
 
+    @property
+    def _pattern_is_for_file(self) -> bool:
+        return bool(self.source.pattern) and self.source.label == "file"
+
     def names(self) -> list[str]:
         """All that `get` knows, but for numbered fields."""
         own = [name for name, values in self._own.items() if values]
@@ -63,7 +67,10 @@ class Fields:
             if ranked and (origin == self._lineages[1]) and (found := self._rank(rank)):
                 return found
         if plain(wanted) in ("file", "filename"):
-            return Field([files.stem(self.path)] * len(self.batch), self.file)
+            name = files.stem(self.path)
+            if self._pattern_is_for_file and wanted == self.source.label:
+                name = _captured(re.search(self.source.pattern or "", name))
+            return Field([name] * len(self.batch), self.file)
         if plain(wanted) == "folder":
             return Field([self.path.absolute().parent.name] * len(self.batch), self.file)
         if re.fullmatch(r"-?[1-9]\d*", wanted) and self.batch.headers:
@@ -94,12 +101,12 @@ class Fields:
                 if key.casefold() not in spelt:
                     spelt[key.casefold()] = columns[key] = [""] * len(self.batch)
                 spelt[key.casefold()][index] = match[match.lastindex or 0].strip()
-        if self.source.pattern:
+        if self.source.pattern and not self._pattern_is_for_file:
             pattern = re.compile(self.source.pattern)
             matches = list(map(pattern.search, self.batch.headers or self.batch.ids))
-            groups = pattern.groupindex or {self.source.label or "label": min(pattern.groups, 1)}
+            groups = pattern.groupindex or {self.source.label or "label": 0}
             for name, group in groups.items():
-                columns[name] = [(match[group] or "").strip() if match else "" for match in matches]
+                columns[name] = [_captured(match, group) for match in matches]
         return columns
 
     @cached_property
@@ -128,6 +135,11 @@ class Fields:
         shared = sorted(value for value, above in parents.items() if len(above) > 1)
         note = f"Each of these is one class, though it stands under more than one {parent}: {listed(shared)}."
         return Field(values, origin, rank=True, notes=(note,) if shared else ())
+
+
+def _captured(match: re.Match[str] | None, group: int = 0) -> str:
+    """A group of the match: by default the first, or all of the match if there is none."""
+    return (match[group or min(match.re.groups, 1)] or "").strip() if match else ""
 
 
 def _without_id(header: str) -> str:

@@ -34,10 +34,18 @@ def join_labels(parts: list[Fields], path: Path, source: Source) -> None:
     known = _HEADINGS | {
         plain(name) for name in (source.label, source.group) if name and not name.isdecimal()
     }
-    given, _ = table.header(rows[: min(first, 50)][::-1], rows[first:], known)
+    # Rows above the first match may be of other ids. Those repeat a value of the rows below.
+    matched = [row for row in rows[first:] if _key(row, column) in wanted]
+    values = {pair for row in matched for pair in enumerate(row.cells) if pair[1]}
+    above = [
+        row
+        for row in rows[: min(first, 50)]
+        if known.intersection(map(plain, row.cells)) or values.isdisjoint(enumerate(row.cells))
+    ]
+    given, _ = table.header(above[::-1], matched, known)
     names = unique_names(given)
     by_key: dict[str, list[Row]] = {}
-    for row in table.checked((row for row in rows[first:] if _key(row, column) in wanted), given):
+    for row in table.checked(matched, given):
         by_key.setdefault(_key(row, column), []).append(row)
     if missing := [key for key in dict.fromkeys(key for part in keys for key in part) if key not in by_key]:
         raise DataError(f"{file} has no label for {len(missing):,} of the ids: {listed(missing, 10)}.")
@@ -78,7 +86,7 @@ def _find_ids(table: Table, parts: list[Fields], source: Source) -> tuple[str, i
             break
     if best is None:
         raise DataError(
-            f"{table.file} holds none of the ids in {parts[0].file}, such as {listed(parts[0].batch.ids[:3])}."
+            f"{table.file} holds no id of {parts[0].file}, such as {listed(parts[0].batch.ids[:3])}."
         )
     _refuse_shared_ids(parts, best[2], table.file)
     return best

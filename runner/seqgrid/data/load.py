@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -37,9 +38,11 @@ def read_test(source: Source, base: Path) -> Dataset | None:
         return None
     label = source.label or Reading(source, base, source.path).label()
     test = Reading(source, base, source.test)
-    # Test rows are never split, so they need no group.
-    grouped = source.group and all(part.get(source.group) for part in test.parts)
-    return test.dataset(label, grouped=bool(grouped))
+    if not source.group or all(part.get(source.group) for part in test.parts):
+        return test.dataset(label)
+    # Test rows are never split, so each may stand alone.
+    dataset = test.dataset(label, grouped=False)
+    return replace(dataset, groups=[f"test record {place}" for place in range(len(dataset))])
 
 
 class Reading:
@@ -92,17 +95,19 @@ class Reading:
             return self.source.label
         if self.source.pattern and "label" in self._names():
             return "label"
-        counts = self.candidates()
+        counts = {name: count for name, count in self.candidates().items() if name != self.source.group}
         ranks = [name for name in counts if (field := self.parts[0].get(name)) and field.rank]
+        # Beside other ranks, "class" is one of them.
+        taxonomy = ranks or {"phylum", "order", "family", "genus"} & set(map(plain, counts))
         choices = (
-            [name for name in counts if plain(name) in LABEL_NAMES and name not in ranks],
+            [name for name in counts if plain(name) in LABEL_NAMES - ({"class"} if taxonomy else set())],
             [
                 name
                 for name in counts
                 if self.parts[0].joined.get(name) or (self.source.labels and name in ranks)
             ],
             [name for name in counts if plain(name) in (*lineages.RANKS, "organism")],
-            [name for name in counts if name != self.source.group],
+            list(counts),
         )
         likely = next(filter(None, choices), [])
         if len(likely) == 1:
@@ -124,19 +129,23 @@ class Reading:
         if label is None:
             label = self.label()
             if not self.source.label:
-                notes.insert(0, f"Took the labels from {label!r}; set `label` to choose another.")
+                where = f"column {label}" if label.isdecimal() else repr(label)
+                notes.insert(0, f"Took the labels from {where}; set `label` to choose another.")
         labels = self._values(label, notes)
         groups = self._values(self.source.group, notes) if self.source.group and grouped else None
         limits.check_classes(labels, label)
         notes += _lookalikes(labels)
         ids, sequences = self.ids, self.sequences()
-        reasons = {f"whose lineage names no {label}": labels, "with no letters": sequences.lengths}
+        reasons: dict[str, list] = {
+            f"whose lineage names no {label}": labels,
+            "with no letters": sequences.lengths.tolist(),
+        }
         if groups:
             reasons.setdefault(f"whose lineage names no {self.source.group}", groups)
         kept = np.ones(len(ids), bool)
         for reason, values in reasons.items():
-            lacking = np.flatnonzero(kept & ~np.fromiter(map(bool, values), bool, len(ids)))
-            if len(lacking):
+            lacking = [at for at, value in enumerate(values) if not value and kept[at]]
+            if lacking:
                 notes.append(
                     f"Left out {len(lacking):,} records {reason}: {listed([ids[at] for at in lacking])}."
                 )

@@ -23,8 +23,9 @@ __all__ = ["Batch", "expand_paths", "read_batches"]
 
 _RECORD_COST = 16  # bases that a record counts for at least, so that empty ones also end a batch
 _FASTA_START = re.compile(rb"(?:^|[\r\n])[ \t]*(>)")
-_DNA_LINE = re.compile(rb"[ACGTUNacgtun]{20}")
-_ARFF_OR_HANDLE = re.compile(rb"@(relation|attribute)\s", re.IGNORECASE)
+_BARE_SEQUENCE = re.compile(rb"(?:^|[\r\n])(?![#;])[^\r\n]*?[ACGTUN]{20}", re.IGNORECASE)
+_MARKED_ROWS = re.compile(rb">[^\r\n]*[\t,;][ACGTUN]{20}[^\r\n]*[\r\n]+>", re.IGNORECASE)  # a table's ids
+_ARFF = re.compile(rb"@(relation|attribute)\s", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +48,8 @@ class Batch:
             return batches[0]
         codes = np.concatenate([batch.sequences.codes for batch in batches])
         lengths = np.concatenate([batch.sequences.lengths for batch in batches])
-        ids: list[str] = []
-        for batch in batches:
-            ids += batch.ids
         return cls(
-            ids,
+            list(chain.from_iterable(batch.ids for batch in batches)),
             Sequences.from_lengths(codes, lengths),
             sum(batch.gaps for batch in batches),
             list(chain.from_iterable(batch.headers for batch in batches)),
@@ -117,13 +115,13 @@ def _read_chunks(path: Path, source: "Source | None") -> Iterator[fastx.Chunk]:
     file = files.describe(path)
     blocks = files.read_blocks(path)
     head = next(blocks, b"")
-    if head.lstrip().startswith(b"@") and not _ARFF_OR_HANDLE.match(head.lstrip()):
+    if head.lstrip().startswith(b"@") and not _ARFF.match(head.lstrip()):
         return fastx.read_fastq(chain([head.lstrip()], blocks), file, with_headers=source is not None)
-    # Comments or a title may come before the first record, but sequence may not.
-    if (start := _FASTA_START.search(head)) and not _DNA_LINE.search(head, 0, start.start()):
+    if (start := _FASTA_START.search(head)) and not _MARKED_ROWS.match(head, start.start(1)):
+        # Comments or a title may come before the first record, but sequence may not.
+        if _BARE_SEQUENCE.search(head, 0, start.start()):
+            raise DataError(f"{file}: there is sequence before the first '>' header.")
         return fastx.read_fasta(chain([head[start.start(1) :]], blocks), file, limited=source is not None)
-    if start and b"," not in head[: start.start()] and b"\t" not in head[: start.start()]:
-        raise DataError(f"{file}: there is sequence before the first '>' header.")
     table = Table(files.as_text(chain([head], blocks)), file)
     if source is None:
         return read_table(table, None, None, ())
@@ -148,6 +146,7 @@ def _encode(chunk: fastx.Chunk, file: str, done: int) -> Batch:
         aligned, sequences = sequences, sequences.without_gaps()
         gaps = len(aligned.codes) - len(sequences.codes)
     files.check_utf8(chunk.ids, "id", file)
+    chunk.texts.clear()  # the parser still holds the chunk
     return Batch(chunk.ids, sequences, gaps, chunk.headers, chunk.columns, chunk.lines)
 
 

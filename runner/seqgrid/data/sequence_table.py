@@ -30,7 +30,7 @@ _CHUNK = 1 << 18  # letters
 
 def _is_dna(text: str) -> bool:
     """Mostly bases. The odd wrong letter is refused later, with its line."""
-    letters = text[:2000].translate(_NOT_GAPS)
+    letters = text.translate(_NOT_GAPS)[:2000]
     return bool(letters) and len(letters.translate(_NOT_BASES)) <= 0.3 * len(letters)
 
 
@@ -42,18 +42,21 @@ def _spread(rows: list[Row]) -> list[Row]:
 def _candidates(rows: list[Row]) -> list[list[int]]:
     """Each column, or run of one-letter columns, that could be the sequence."""
     whole, single = [], []
-    for column in range(usual_width(rows[len(rows) // 2 :])):
+    for column in range(max((len(row.cells) for row in rows[len(rows) // 3 :]), default=0)):
         texts = [text for row in rows[len(rows) // 3 :] if (text := cell(row, column))]
         if sum(len(text) == 1 and text not in "+0123456789" for text in texts) > len(texts) / 2:
             single.append(column)
         elif sum(len(text) >= _FEWEST_POSITIONS and _is_dna(text) for text in texts) > len(texts) / 2:
             whole.append([column])
     runs = [[column for _, column in run] for _, run in groupby(enumerate(single), lambda x: x[1] - x[0])]
-    return whole + [
+    found = whole + [
         run
         for run in runs
         if len(run) >= _FEWEST_POSITIONS and _is_dna("".join(_joined(row, run) for row in rows[-20:]))
     ]
+    # Beside a real sequence, a short one is a barcode, or a word such as "Canada".
+    long = [option for option in found if median(len(_joined(row, option)) for row in rows) > 12]
+    return long or found
 
 
 def _joined(row: Row, columns: list[int]) -> str:
@@ -65,7 +68,8 @@ def _first_data(rows: list[Row], columns: list[int], known: set[str]) -> int:
     for place, row in enumerate(rows):
         text = _joined(row, columns)
         # A heading such as "data" or "tag" is made of bases too.
-        if _is_dna(text) and plain(text) not in known and (len(text) > 6 or len(text) >= usual):
+        word = len(text) < min(7, usual) and (len(text) < 4 or text.translate(_NOT_BASES))
+        if _is_dna(text) and plain(text) not in known and not word:
             return place
     return 0
 

@@ -92,7 +92,7 @@ def _link(codes: np.ndarray, starts: np.ndarray, lengths: np.ndarray, identity: 
 
     edits = np.floor(lengths * (1 - identity) + 1e-9).astype(np.int64)
     long = lengths > LONGEST_ALIGNED
-    sizes = _piece_sizes(lengths, np.where(long, _WORD, np.clip(lengths // (edits + 1), 1, _WORD)))
+    sizes = _piece_sizes(lengths, edits, identity)
     pieces = lengths // sizes
     # Where pieces are too few for the guarantee, ask for far fewer than scattered edits would leave whole.
     whole = identity**sizes
@@ -112,12 +112,21 @@ def _link(codes: np.ndarray, starts: np.ndarray, lengths: np.ndarray, identity: 
     return parents
 
 
-def _piece_sizes(lengths: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Low identities need short pieces, which in large data match everywhere. There they are lengthened."""
+def _piece_sizes(lengths: np.ndarray, edits: np.ndarray, identity: float) -> np.ndarray:
+    """Each sequence's k: small enough for the guarantee, unless such pieces would match everywhere."""
     total = float(lengths.sum())
-    for k in range(int(sizes.min()), _WORD):
-        if 2 * float(lengths[sizes == k].sum()) / k * total / 4**k > _CHANCE_HITS:
-            sizes = sizes + (sizes == k)
+
+    def chance_hits(letters: float, k: int) -> float:
+        return 2 * letters / k * total / 4**k
+
+    # Counting shared pieces turns away most relatives when a true partner has half of them.
+    telling = round(0.5 / max(1 - identity, 0.01))
+    quiet = next((k for k in range(8, _WORD) if chance_hits(total, k) < _CHANCE_HITS / 8), _WORD)
+    sizes = np.clip(lengths // (edits + 1), 1, min(max(telling, quiet), _WORD))
+    sizes[lengths > LONGEST_ALIGNED] = _WORD
+    for k in range(1, _WORD):
+        if chance_hits(float(lengths[sizes == k].sum()), k) > _CHANCE_HITS:
+            sizes += sizes == k
     return sizes
 
 

@@ -1,6 +1,6 @@
 """The inner loops of `similarity`. They allocate nothing, which keeps their compilation short."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from seqgrid.jit import kernel
 _MIX = 0x2545F491  # odd, so distinct k-mers keep distinct 32-bit hashes
 _LOW = 0xFFFFFFFF
 _ONE, _TOP, _NONE, _ALL = np.uint64(1), np.uint64(63), np.uint64(0), ~np.uint64(0)
+_int: Any = np.int64  # numba would compile a callee again for each other width of integer
 _LETTERS = len(LETTERS)
 _STRIP = 32  # letters aligned between two looks at whether the alignment can still succeed
 
@@ -56,7 +57,7 @@ def hash_pieces(queries: Queries, starts: np.ndarray, k: int, tagged: np.ndarray
             offset, word = (piece - starts[query]) * k, 0
             for at in range(offset, offset + k):
                 code = COMPLEMENT[queries.codes[last - at]] if query & 1 else queries.codes[start + at]
-                word = word << 2 | np.int64(code) & 3
+                word = word << 2 | _int(code) & 3
             tagged[piece] = np.uint64(word * _MIX & _LOW) << np.uint64(32) | np.uint64(piece)
 
 
@@ -86,9 +87,9 @@ def _link(
             if target.hits[hit, 2] >= 0:
                 continue
             word = target.hits[hit, 1]
-            at, end = np.int64(index.holder_starts[word]), index.holder_starts[word + 1]
+            at, end = _int(index.holder_starts[word]), index.holder_starts[word + 1]
             while at < end and queries.lengths[holders[at] >> 1] <= length:
-                query = np.int64(holders[at])
+                query = _int(holders[at])
                 other = _root(parents, query >> 1)
                 if other == root:
                     # Holders in one group stay so. Skipping them together keeps a flood of copies linear.
@@ -96,7 +97,7 @@ def _link(
                     while after < end and _root(parents, holders[after] >> 1) == root:
                         after = skips[after]
                     skips[at] = after
-                    at = np.int64(after)
+                    at = _int(after)
                     continue
                 at += 1
                 if compared[query] == own:
@@ -128,23 +129,23 @@ def _find_words(queries: Queries, index: Index, target: _Target, own: int) -> in
     word, mask, passed = 0, (1 << 2 * k) - 1, 0
     # This loop has no branch on what it loads, so its cache misses overlap.
     for position in range(queries.lengths[own]):
-        word = (word << 2 | np.int64(queries.codes[start + position]) & 3) & mask
+        word = (word << 2 | _int(queries.codes[start + position]) & 3) & mask
         key = word * _MIX & _LOW
         bit = key >> index.present_shift
         hits[passed, 0], hits[passed, 1] = position + 1 - k, key
-        passed += np.int64(index.present[bit >> 3]) >> (bit & 7) & (position + 1 >= k)
+        passed += _int(index.present[bit >> 3]) >> (bit & 7) & (position + 1 >= k)
     for hit in range(passed):
         hits[hit, 2] = index.buckets[(hits[hit, 1] & _LOW) >> index.bucket_shift]
     count, last = 0, len(index.keys) - 1
     for hit in range(passed):
-        key, word = hits[hit, 1] & _LOW, np.int64(hits[hit, 2])
+        key, word = hits[hit, 1] & _LOW, _int(hits[hit, 2])
         while word < last and index.keys[word] < key:
             word += 1
         if word <= last and index.keys[word] == key:
             hits[count, 0], hits[count, 1] = hits[hit, 0], word
             count += 1
     for hit in range(count):
-        word = np.int64(hits[hit, 1])
+        word = _int(hits[hit, 1])
         hits[hit, 2] = target.latest[word, 1] if target.latest[word, 0] == own else -1
         target.latest[word, 0], target.latest[word, 1] = own, hit
     return count
@@ -210,7 +211,7 @@ def _aligns(queries: Queries, target: _Target, own: int, query: int, lowest: int
                 first, top = block, distance
             up, down, least = column[block, 0], column[block, 1], distance
             for _ in range(64):
-                distance += np.int64(up & _ONE) - np.int64(down & _ONE)
+                distance += _int(up & _ONE) - _int(down & _ONE)
                 least = distance if distance < least else least
                 up, down = up >> _ONE, down >> _ONE
             if least <= edits:
