@@ -15,7 +15,7 @@ from seqgrid.models.site_layout import check_junction, find_junction
 _FOLDS = 4
 _BLOCK_ROWS = 2048
 _LINEAR_C = 0.03
-_LINEAR_SHARE = 0.6  # of the linear model's log odds; the trees supply the rest
+_LINEAR_SHARE = 0.75  # of the linear model's log odds; the trees supply the rest
 _COUNTED_SCALE = 0.5  # counted features are many and weak, so the linear model trusts them less
 
 
@@ -29,7 +29,7 @@ class SiteBoost(Model):
 
     def __init__(
         self,
-        trees: Annotated[int, Ge(0)] = 250,
+        trees: Annotated[int, Ge(0)] = 400,
         depth: Annotated[int, Ge(1), Le(8)] = 4,
         rate: Annotated[float, Gt(0), Le(1)] = 0.05,
         junction: Annotated[int, Ge(0)] | None = None,

@@ -12,6 +12,7 @@ from seqgrid.data.sequences import Sequences
 from seqgrid.errors import DataError, UsageError, suggest
 from seqgrid.models import family
 from seqgrid.models.protocol import Arrays, Batch, Model, Scores, Shape, Training
+from seqgrid.models.sharing import places_by
 from seqgrid.models.site_layout import Site, check_junction, find_junction, find_sites, information
 from seqgrid.models.splice.cascade import Verdict, greedy_order, phases
 from seqgrid.models.splice.evidence import confidence, fit_sharpness
@@ -34,7 +35,7 @@ class SpliceHierarchy(Model):
     ['site']
     """
 
-    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {"t1": [0.125, 0.15], "t2": [1.0, 1.25]}
+    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {"t1": [0.1, 0.125, 0.15], "t2": [0.8, 1.0]}
 
     stages_: dict[str, Any]  # fitted models, which cells that were fitted together share
     roles_: np.ndarray  # the class of each of `ROLES`, or -1
@@ -79,11 +80,8 @@ class SpliceHierarchy(Model):
 
     @classmethod
     def plan(cls, cells: Sequence[Self], shape: Shape) -> list[Batch]:
-        sharing = defaultdict(list)
-        for place, cell in enumerate(cells):
-            sharing[cell.C, cell.features, cell.components].append(place)
         batches = []
-        for places in sharing.values():
+        for places in places_by((cell.C, cell.features, cell.components) for cell in cells).values():
             stages = {_key(stage): stage for place in places for stage in cells[place]._stages().values()}
             seconds, memory = zip(*(stage._cost(shape) for stage in stages.values()), strict=True)
             own = len(places) * (3e-3 + 2e-6 * (shape.class_rows.sum() + shape.scored_rows))
@@ -150,9 +148,12 @@ class SpliceHierarchy(Model):
             roles.setdefault("neither", others[0])
         self.roles_ = np.array([roles.get(role, -1) for role in ROLES])
         self.junction_ = centre if self.junction is None else self.junction
-        self.rules_ = np.full(len(RULES), has_site and self.rules != "none")
-        if self.rules_.any():
+        if self.rules == "printed":
             _check_room(self.junction_, self.width_)
+            self.rules_ = np.array([rule.printed for rule in RULES])
+        else:
+            fitting = [rule.pattern.fits(self.junction_, self.width_) for rule in RULES]
+            self.rules_ = np.array(fitting) & (has_site and self.rules == "checked")
 
     def _arrange(self, windows: np.ndarray, labels: np.ndarray, held_out: Arrays) -> None:
         """Choose rules, order and calibration from evidence on training rows that the stages did not see."""

@@ -21,6 +21,9 @@ class Pattern:
     least: int = 1
     most: float = np.inf
 
+    def fits(self, junction: int, width: int) -> bool:
+        return junction + self.start >= 0 and junction + self.stop <= width
+
     def matches(self, windows: np.ndarray, junction: int) -> np.ndarray:
         stretch = windows[:, junction + self.start : junction + self.stop]
         words = np.lib.stride_tricks.sliding_window_view(stretch, len(self.words[0]), axis=1)
@@ -45,16 +48,19 @@ class Rule:
     rival: str | None = None  # None is any
     limit: str = "t2"
     share: float = 1.0
+    printed: bool = True  # in the paper
 
 
-_CODONS = ("TGG", "GGG", "GGA", "TTA", "CAG", "AGG", "GGT")
+_CODONS = Pattern(("TGG", "GGG", "GGA", "TTA", "CAG", "AGG", "GGT"), -3, 1)
+_TRACT = (-16, -4)
 RULES = (
-    Rule("codon", "edit", "veto", Pattern(_CODONS, -3, 1), "neither"),
-    Rule(
-        "pyrimidine", "pairs", "admit", Pattern(("C", "T"), -16, -4, least=7), "acceptor", "donor", share=0.5
-    ),
-    Rule("C-rich", "pairs", "admit", Pattern(("C",), -16, -4, least=5), "acceptor", "neither", share=0.5),
-    Rule("C-poor", "pairs", "admit", Pattern(("C",), -16, -4, least=0, most=2), "neither", "acceptor", "t3"),
+    Rule("codon", "edit", "veto", _CODONS, "neither"),
+    # The codons stand for a site's consensus, but let through donors and acceptors with a rarer one.
+    Rule("GT", "edit", "veto", Pattern(("GT",), 0, 2), "neither", printed=False),
+    Rule("AG", "edit", "veto", Pattern(("AG",), -2, 0), "neither", printed=False),
+    Rule("pyrimidine", "pairs", "admit", Pattern(("C", "T"), *_TRACT, 7), "acceptor", "donor", share=0.5),
+    Rule("C-rich", "pairs", "admit", Pattern(("C",), *_TRACT, 5), "acceptor", "neither", share=0.5),
+    Rule("C-poor", "pairs", "admit", Pattern(("C",), *_TRACT, 0, 2), "neither", "acceptor", limit="t3"),
     Rule("stop", "pairs", "force", Pattern(("TAA", "TAG"), 0, 3), "acceptor"),
 )
 BEFORE = max(-rule.pattern.start for rule in RULES)
