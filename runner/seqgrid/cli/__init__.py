@@ -1,5 +1,6 @@
 """The command line: thin commands, and the one place where errors become messages."""
 
+import logging
 import os
 import signal
 import sys
@@ -15,6 +16,9 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"seqgrid {__version__}")
         return
+    logging.getLogger("seqgrid").addHandler(logging.StreamHandler())
+    logging.getLogger("seqgrid").setLevel(logging.INFO)
+    logging.getLogger("seqgrid").propagate = False
     # A batch system's SIGTERM cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

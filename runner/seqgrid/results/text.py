@@ -41,3 +41,9 @@ def markdown_safe(text: str) -> str:
 
 def latex_safe(text: str) -> str:
     return terminal_safe(text).translate(_LATEX)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

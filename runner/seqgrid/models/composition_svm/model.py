@@ -18,7 +18,7 @@ from seqgrid.models.sharing import places_by
 
 FOLDS = 5
 LETTERS = 6
-# The weights of the margins, the Markov odds and the prior: in a Markov chain alone, and where the fit starts.
+# The weights of the margins, the Markov odds and the prior: for the chains alone, and where fitting starts.
 CHAINS_ALONE = np.array([0.0, 1.0, 1.0])
 USUAL_BLEND = np.array([5.0, 0.3, 1.0])
 
@@ -96,6 +96,11 @@ class CompositionSvm(Model):
                 cell.blend_ = _fit_blend([margins, odds, cell.log_prior_], labels[held])
                 cell.usual_length_ = max(1.0, float(np.median(lengths)))
 
+    def load_arrays(self, arrays: Arrays) -> Self:
+        super().load_arrays(arrays)
+        self.table_ = Chains.stored(self.table_, LETTERS, 3, len(self.classes_)).table
+        return self
+
     @classmethod
     def _score_cells(cls, cells: Sequence[Self], rows: Sequences) -> Iterator[Scores]:
         table = None
@@ -125,7 +130,7 @@ def _fit_blend(terms: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
     rows = np.arange(len(labels))
 
     def loss(blend: np.ndarray) -> tuple[float, np.ndarray]:
-        log_proba = normalised(sum(weight * term for weight, term in zip(blend, terms, strict=True)))
+        log_proba = normalised(blend[0] * terms[0] + blend[1] * terms[1] + blend[2] * terms[2])
         errors = np.exp(log_proba)
         errors[rows, labels] -= 1
         away = (blend - USUAL_BLEND) / USUAL_BLEND

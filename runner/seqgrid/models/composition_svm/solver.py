@@ -1,4 +1,4 @@
-"""A least-squares SVM with an RBF kernel: one linear system serves every class and shares its kernel over C."""
+"""A least-squares SVM with an RBF kernel: one linear system serves every class, and one kernel every C."""
 
 from collections.abc import Iterator, Sequence
 

@@ -4,6 +4,8 @@ A k-mer and its reverse complement are one word. A word that most classes hold g
 in order, which is added to a score as one vector.
 """
 
+from typing import Any
+
 import numpy as np
 
 from seqgrid.jit import kernel
@@ -19,7 +21,7 @@ def list_words(codes: np.ndarray, start: int, stop: int, k: int, words: np.ndarr
     mask = (1 << 2 * k) - 1
     forward = reverse = run = found = 0
     for position in range(start, min(stop, start + CHUNK + k - 1)):
-        code = np.int64(codes[position])
+        code: Any = np.int64(codes[position])
         run = run + 1 if code < 4 else 0
         forward = (forward << 2 | code & 3) & mask
         reverse = reverse >> 2 | (~code & 3) << 2 * (k - 1)

@@ -12,6 +12,7 @@ from seqgrid.models.evidence import log_posterior
 from seqgrid.models.protocol import Arrays, Batch, Model, Scores, Shape, Training
 from seqgrid.models.sharing import places_by
 
+LARGEST_K = 13
 MOST_CLASSES = 2**16 - 1
 MOST_ENTRIES = 2**32 - 1
 
@@ -36,7 +37,7 @@ class KmerBayes(Model):
     weights_: np.ndarray  # (entries,) log odds against a class that lacks the word
 
     def __init__(
-        self, k: Annotated[int, Ge(1), Le(13)] = 8, smoothing: Annotated[float, Gt(0), Lt(1)] = 0.15
+        self, k: Annotated[int, Ge(1), Le(LARGEST_K)] = 8, smoothing: Annotated[float, Gt(0), Lt(1)] = 0.15
     ) -> None:
         self.k = k
         self.smoothing = smoothing
@@ -68,6 +69,21 @@ class KmerBayes(Model):
                 cell.starts_, cell.holders_, cell.weights_ = starts, holders, np.empty_like(holders)
                 scale = (1 / cell.smoothing - 1) * class_words.sum() / class_words.clip(1)
                 weigh(starts, holders, counts, scale, cell.weights_)
+
+    def load_arrays(self, arrays: Arrays) -> Self:
+        super().load_arrays(arrays)
+        # The kernel checks no index.
+        starts, holders = self.starts_, self.holders_
+        if not (
+            (starts.dtype, holders.dtype, self.weights_.dtype) == (np.uint32, np.uint16, np.uint16)
+            and 1 <= self.k <= LARGEST_K
+            and starts.shape == (4**self.k + 1,)
+            and holders.shape == self.weights_.shape == (starts[-1],)
+            and (starts[:-1] <= starts[1:]).all()
+            and holders.max(initial=0) < len(self.classes_)
+        ):
+            raise ValueError("the index of k-mers is inconsistent")
+        return self
 
     def _score(self, rows: Sequences) -> Scores:
         from seqgrid.models.kmer_bayes.kernels import sum_weights

@@ -33,8 +33,8 @@ def find_frames(rows: Sequences, labels: np.ndarray, period: int) -> np.ndarray:
         frames = _best_frames(_any_gene(), spans, np.zeros_like(bins), np.zeros(6))
     for _ in range(ROUNDS):
         chains = Chains.fit(spans.count(frames, bins, (BINS, period), LETTERS), LETTERS, smoothing=100)
-        strands = np.bincount(frames // period, minlength=2) + 1
-        before, frames = frames, _best_frames(chains, spans, bins, np.repeat(np.log(strands), period))
+        strands = np.bincount(frames % 2, minlength=2) + 1
+        before, frames = frames, _best_frames(chains, spans, bins, np.tile(np.log(strands), period))
         if np.mean(frames != before) < 0.002:
             break
     return frames

@@ -4,12 +4,15 @@ Words of every length share one numbering: those of `j` letters start at `(4**j 
 word. Sums are integers, so they do not depend on the order of their terms, nor therefore on the strand.
 """
 
+from typing import Any
+
 import numpy as np
 
 from seqgrid.jit import kernel
 
 # Rows that are added in 16 bits before their sum is widened.
 GROUP = 8
+index: Any = np.uint64
 
 
 @kernel()
@@ -26,13 +29,13 @@ def count_words(
     period = counts.shape[1]
     mask = (1 << 2 * letters) - 1
     for span in range(len(starts)):
-        reverse = frames[span] >= period
+        frame, reverse = divmod(frames[span], 2)
         length = stops[span] - starts[span]
-        phase = (1 - length - frames[span] if reverse else frames[span]) % period
+        phase = (1 - length - frame if reverse else frame) % period
         own = counts[slots[span]]
         word = first = 0
         for step in range(length):
-            code = np.int64(codes[stops[span] - 1 - step if reverse else starts[span] + step])
+            code: Any = np.int64(codes[stops[span] - 1 - step if reverse else starts[span] + step])
             if code > 3:
                 word = first = 0
             else:
@@ -51,58 +54,54 @@ def sum_frames(
     letters: int,
     sums: np.ndarray,
 ) -> None:
-    """Fill `sums[span, strand, frame, class]` from a table that `tables.lay_out` made."""
-    _, _, period, classes = sums.shape
-    width = table.shape[1]
+    """Fill `sums[span, frame, strand and class]` from the table of `Chains`.
+
+    Indices are unsigned throughout, which spares a test for negative ones that would double the time.
+    """
+    _, period, columns = sums.shape
+    width, used = index(table.shape[1]), index(period * columns)
+    flat = sums.reshape(-1)
     mask = (1 << 2 * letters) - 1
     whole = mask // 3
-    tails = whole + mask + 1
-    rows = np.zeros((period, 2 * (stops - starts).max() + GROUP), np.uint32)
-    filled = np.zeros(period, np.int64)
-    totals = np.zeros((period, width), np.int32)
+    rows = np.zeros((stops - starts).max() + 1 + GROUP * period, np.uint32)
+    totals = np.zeros(used + width, np.int32)
     for span in range(len(starts)):
-        filled[:] = 0
-        start, stop = starts[span], stops[span]
-        position = start
-        while position < stop:
-            word = first = run = 0
-            while position < stop and codes[position] < 4:
-                word = (word << 2 | codes[position]) & mask
-                run += 1
-                if run < letters:
-                    first = first << 2 | 1
-                    head = first + word
-                else:
-                    turn = (position - start) % period
-                    rows[turn, filled[turn]] = whole + word
-                    filled[turn] += 1
-                position += 1
-            edge = min(run, letters - 1)
-            if edge:
-                turn = (position - run + edge - 1 - start) % period
-                rows[turn, filled[turn]] = head
-                filled[turn] += 1
-                turn = (position - 1 - start) % period
-                rows[turn, filled[turn]] = tails + first + (word & 3 * first)
-                filled[turn] += 1
-            position += 1
+        start, length = starts[span], stops[span] - starts[span]
+        at = 0
+        while at <= length:
+            begin = at
+            word = first = 0
+            while at < min(length, begin + letters - 1) and codes[index(start + at)] < 4:
+                word, first = word << 2 | codes[index(start + at)], first << 2 | 1
+                rows[index(at)] = 0
+                at += 1
+            if first:
+                rows[index(at - 1)] = first + word
+            while at < length and codes[index(start + at)] < 4:
+                word = word << 2 | codes[index(start + at)]
+                rows[index(at)] = whole + (word & mask)
+                at += 1
+            rows[index(at)] = whole + mask + 1 + first + (word & 3 * first)
+            at += 1
+        for spare in range(GROUP * period):
+            rows[index(at + spare)] = 0
+        for i in range(used + width):
+            totals[i] = 0
         for turn in range(period):
-            own, total = rows[turn], totals[turn]
-            own[filled[turn] : filled[turn] + GROUP] = 0
-            total[:] = 0
-            for at in range(0, filled[turn], GROUP):
-                a, b, c, d = table[own[at]], table[own[at + 1]], table[own[at + 2]], table[own[at + 3]]
-                e, f, g, h = table[own[at + 4]], table[own[at + 5]], table[own[at + 6]], table[own[at + 7]]
+            # Each turn lands one frame further back, in a buffer whose end is then wrapped round.
+            shift = index((period - turn) * columns)
+            for at in range(turn, length + 1, GROUP * period):
+                a, b = rows[index(at)], rows[index(at + period)]
+                c, d = rows[index(at + 2 * period)], rows[index(at + 3 * period)]
+                e, f = rows[index(at + 4 * period)], rows[index(at + 5 * period)]
+                g, h = rows[index(at + 6 * period)], rows[index(at + 7 * period)]
                 for i in range(width):
-                    total[i] += np.int16(a[i] + b[i] + c[i] + d[i] + e[i] + f[i] + g[i] + h[i])
-        for strand in range(2):
-            for frame in range(period):
-                out = sums[span, strand, frame]
-                out[:] = 0
-                for turn in range(period):
-                    part = totals[turn, (strand * period + (turn + frame) % period) * classes :]
-                    for i in range(classes):
-                        out[i] += part[i]
+                    half = table[a, i] + table[b, i] + table[c, i] + table[d, i]
+                    totals[shift + i] += np.int16(
+                        half + table[e, i] + table[f, i] + table[g, i] + table[h, i]
+                    )
+        for i in range(used):
+            flat[index(span) * used + i] = totals[i] + totals[used + i]
 
 
 @kernel()

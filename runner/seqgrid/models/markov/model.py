@@ -75,5 +75,10 @@ class Markov(Model):
             for cell in (cells[place] for place in places):
                 cell.table_ = Chains.fit(counts, cell.order + 1, cell.smoothing).table
 
+    def load_arrays(self, arrays: Arrays) -> Self:
+        super().load_arrays(arrays)
+        self.table_ = Chains.stored(**vars(self.chains)).table
+        return self
+
     def _score(self, rows: Sequences) -> Scores:
         return Scores(log_posterior(self.chains.log_odds(rows), rows.lengths, self.log_prior_))

@@ -55,7 +55,7 @@ class Spans:
     ) -> np.ndarray:
         """(slots, period, words) counts of words up to `letters` long, by the phase of their last base.
 
-        Frames from `period` up are read on the other strand. No word holds an ambiguous base.
+        Odd frames are read on the other strand. No word holds an ambiguous base.
         """
         from seqgrid.models.markov.kernels import count_words
 

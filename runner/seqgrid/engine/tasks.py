@@ -1,0 +1,211 @@
+"""What workers run. A task takes paths and small parameters, reads zarr, and stores its results.
+
+Every task can be run twice: it first looks for what is already stored.
+"""
+
+import time
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from seqgrid.data.fragments import Cut
+from seqgrid.engine.grids import build_model
+from seqgrid.engine.sides import Sides
+from seqgrid.engine.workers import prepare_worker
+from seqgrid.errors import SeqgridError
+from seqgrid.models import family
+from seqgrid.models.protocol import Arrays, Model, Training
+from seqgrid.results.counts import Summary, merit
+from seqgrid.results.scoring import Subset, Tally, score, score_arrays, sequence_arrays
+from seqgrid.store import matrices
+from seqgrid.store.folder import RunFolder
+from seqgrid.store.keys import digest
+from seqgrid.store.manifest import Cell, Evaluate, Stage
+from seqgrid.store.records import read_arrays, read_summary, write_record
+
+Outcomes = dict[str, Summary]  # by result key: the stored summary, or an `error`
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Cells that their family fits together."""
+
+    cells: dict[str, Cell]  # by result key
+    pieces: int
+    seconds: float
+    memory: int  # what the family may use
+    least_memory: int  # what the whole task needs
+
+    def alone(self) -> Iterator["Fit"]:
+        seconds = self.seconds / len(self.cells)
+        return (
+            replace(self, cells={key: cell}, pieces=0, seconds=seconds) for key, cell in self.cells.items()
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: RunFolder
+    fingerprint: str | None  # of the code that the worker must have
+    data_key: str
+    split_key: str
+    cut: Cut | None
+    seed: int
+    stage: Stage
+    kind: str
+    evaluate: Evaluate
+    fits: tuple[Fit, ...]  # only one, if it has pieces
+
+    @property
+    def keys(self) -> list[str]:
+        return [key for fit in self.fits for key in fit.cells]
+
+    @property
+    def seconds(self) -> float:
+        return sum(fit.seconds for fit in self.fits)
+
+    @property
+    def pieces(self) -> int:
+        return self.fits[0].pieces
+
+    def piece_path(self, piece: int) -> Path:
+        return self.folder.record("pieces", digest(self.keys, piece, self.pieces))
+
+
+def failure(error: BaseException) -> Summary:
+    message = str(error) if isinstance(error, SeqgridError) else f"{type(error).__name__}: {error}"
+    return {"error": message, "traceback": "".join(traceback.format_exception(error))}
+
+
+def cut_fragments(folder: RunFolder, fingerprint: str | None, data_key: str, cut: Cut) -> None:
+    prepare_worker(folder, fingerprint)
+    path = folder.fragments(data_key, cut)
+    if not matrices.is_whole(path):
+        matrices.write_fragments(path, matrices.read_sequences(folder.sequences(data_key)), cut)
+
+
+def fit_piece(job: Job, piece: int, *_after: Any) -> None:
+    work, (fit,) = _Work(job), job.fits
+    if read_summary(job.piece_path(piece)) is not None or work.is_stored(fit):
+        return
+    started = time.perf_counter()
+    training = replace(work.training[0], memory=fit.memory)
+    try:
+        arrays = work.family.fit_piece(work.models(fit), training, piece, job.pieces)
+    except Exception:
+        return  # the job then fits its cells one by one, and records which of them fail
+    write_record(job.piece_path(piece), {"seconds": time.perf_counter() - started}, arrays)
+
+
+def run_job(job: Job, *_after: Any) -> Outcomes:
+    work = _Work(job)
+    for fit in job.fits:
+        work.attempt(fit)
+    work.finish()
+    return work.outcomes
+
+
+class _Work:
+    def __init__(self, job: Job) -> None:
+        self.job, self.folder = job, job.folder
+        self.family = family(job.kind)
+        prepare_worker(job.folder, job.fingerprint)
+        self.outcomes: Outcomes = {}
+        self.unwritten: dict[str, Arrays] = {}
+        # The chosen cell is the best of whichever job it is in, so keeping each job's best saves a refit.
+        self.best: tuple[Any, str, Model, dict[str, Tally] | None] | None = None
+
+    @cached_property
+    def sides(self) -> Sides:
+        job = self.job
+        fragments = self.folder.fragments(job.data_key, job.cut) if job.cut else None
+        return Sides.read(
+            self.folder.sequences(job.data_key), fragments, self.folder.record("splits", job.split_key)
+        )
+
+    @cached_property
+    def training(self) -> tuple[Training, np.ndarray]:
+        return self.sides.training("fit" if self.job.stage == "validation" else "train")
+
+    @cached_property
+    def subsets(self) -> dict[str, Subset]:
+        names = ["validation"] if self.job.stage == "validation" else ["train", "test"]
+        return {name: subset for name in names if len((subset := self.sides.subset(name)).sequences)}
+
+    def models(self, fit: Fit) -> list[Model]:
+        return [build_model(self.job.kind, cell.params, self.job.seed) for cell in fit.cells.values()]
+
+    def is_stored(self, fit: Fit) -> bool:
+        for key in fit.cells:
+            if (summary := read_summary(self.folder.record("results", key))) is None:
+                return False
+            self.outcomes[key] = summary
+            if self._is_final and "test" in summary["subsets"]:
+                return read_summary(self.folder.record("scores", key)) is not None
+        return True
+
+    @property
+    def _is_final(self) -> bool:
+        return self.job.stage == "test" and len(self.job.keys) == 1
+
+    def attempt(self, fit: Fit) -> None:
+        try:
+            if not self.is_stored(fit):
+                self._fit_and_score(fit)
+        except Exception as error:
+            if len(fit.cells) == 1 and not fit.pieces:
+                self.outcomes[next(iter(fit.cells))] = failure(error)
+                return
+            for alone in fit.alone():
+                self.attempt(alone)
+
+    def _fit_and_score(self, fit: Fit) -> None:
+        (training, columns), subsets, models = self.training, self.subsets, self.models(fit)
+        paths = [self.job.piece_path(piece) for piece in range(fit.pieces)]
+        piece_seconds = [(read_summary(path) or {}).get("seconds", 0) for path in paths]
+        started = time.perf_counter()
+        self.family.fit_cells(
+            models, replace(training, memory=fit.memory), [read_arrays(path) for path in paths]
+        )
+        tallies = {
+            name: score(models, columns, subset, keep_scores=self._is_final and name == "test")
+            for name, subset in subsets.items()
+        }
+        own_seconds = time.perf_counter() - started
+        for place, (key, cell) in enumerate(fit.cells.items()):
+            own = {name: cells[place] for name, cells in tallies.items()}
+            summary = {
+                "seconds": (own_seconds + sum(piece_seconds)) / len(models),
+                "task_seconds": [*piece_seconds, own_seconds] if place == 0 else [],
+                "subsets": {name: {rule: one.summary() for rule, one in own[name].items()} for name in own},
+            }
+            self._keep(key, summary, own)
+            standing = merit(self.outcomes[key], self.job.evaluate), cell.key
+            if "test" in own and (self.best is None or standing > self.best[0]):
+                self.best = standing, key, models[place], own["test"] if self._is_final else None
+
+    def _keep(self, key: str, summary: Summary, tallies: dict[str, dict[str, Tally]]) -> None:
+        if (stored := read_summary(self.folder.record("results", key))) is None:
+            self.unwritten[key] = {
+                f"{name}.{part}": array
+                for name, subset in self.subsets.items()
+                for part, array in sequence_arrays(tallies[name], subset).items()
+            }
+        self.outcomes[key] = stored or summary
+
+    def finish(self) -> None:
+        """Scores are written first, so that a result is never fitted again for the sake of them."""
+        if self.best:
+            _, key, model, tallies = self.best
+            test = self.subsets["test"]
+            tallies = tallies or score([model], self.training[1], test, keep_scores=True)[0]
+            write_record(self.folder.record("scores", key), {}, score_arrays(tallies, test))
+        for key, arrays in self.unwritten.items():
+            write_record(self.folder.record("results", key), self.outcomes[key], arrays)
+        for piece in range(self.job.pieces):
+            self.job.piece_path(piece).unlink(missing_ok=True)
