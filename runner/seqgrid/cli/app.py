@@ -2,7 +2,7 @@
 
 import typer
 
-from seqgrid.cli import apply, data, experiment, views
+from seqgrid.cli import apply, data, experiment, scan, views
 
 app = typer.Typer(
     help="Find which fragment length, split and model classify your DNA best, then use the winner.",
@@ -11,5 +11,5 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for module in (data, experiment, views, apply):
+for module in (data, experiment, views, apply, scan):
     app.add_typer(module.app)

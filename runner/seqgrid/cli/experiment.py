@@ -28,7 +28,9 @@ def demo(
     out: Annotated[Path, typer.Option(metavar="DIR")] = Path("seqgrid-demo"), workers: Workers = None
 ) -> None:
     """Run both papers in small, on the bundled data."""
-    from seqgrid.engine.clusters import Local
+    from seqgrid.engine.local import Local, warm_up
+
+    warm_up()
     from seqgrid.views.running import run_demo
 
     raise typer.Exit(run_demo(out, Local(workers)))
@@ -64,8 +66,12 @@ def run(
         raise UsageError("Choose one of --workers (with --memory), --scheduler and --cluster.")
     if (tls_ca_file or tls_cert or tls_key) and not scheduler:
         raise UsageError("The --tls options go with --scheduler. A --cluster makes its own keys.")
-    from seqgrid.engine.clusters import Local, Scheduler
-    from seqgrid.views.running import show_estimate, run_and_show
+    from seqgrid.engine.local import Local, warm_up
+
+    if not (scheduler or cluster or dry_run or (out / "run.json").exists()):
+        warm_up()  # on another core, while this process plans
+    from seqgrid.engine.clusters import Scheduler
+    from seqgrid.views.running import run_and_show, show_estimate
 
     where: Cluster
     if cluster:

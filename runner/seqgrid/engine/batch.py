@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from dask.utils import parse_bytes
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from seqgrid.engine.clusters import LOOPBACK
+from seqgrid.engine.local import LOOPBACK, MEMORY_ACTIONS, ONE_THREAD
 from seqgrid.engine.toml import check, read_toml
-from seqgrid.engine.workers import ONE_THREAD
 from seqgrid.errors import SeqgridError, UsageError
 from seqgrid.store.folder import RunFolder
 
@@ -63,7 +62,7 @@ class BatchCluster(BaseModel):
         worker_arguments += ["--no-dashboard", "--dashboard-address", LOOPBACK]
         exports = [f"export {name}={value}" for name, value in ONE_THREAD.items()]
         exports += [
-            f"export DASK_DISTRIBUTED__WORKER__MEMORY__{name}=False" for name in ("TARGET", "SPILL", "PAUSE")
+            f"export DASK_DISTRIBUTED__WORKER__MEMORY__{action.upper()}=False" for action in MEMORY_ACTIONS
         ]
         options = {
             "job_name": "seqgrid",

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqgrid.engine.clusters import Borrowed, Cluster, Local, task_memory
+from seqgrid.engine.clusters import Borrowed, Cluster, task_memory
 from seqgrid.engine.jobs import Backlog
+from seqgrid.engine.local import Local
 from seqgrid.engine.plan import Plan, make_plan
 from seqgrid.engine.progress import Progress
 from seqgrid.engine.spec import SpecLike
@@ -29,7 +30,8 @@ def run(
     `spec` is the path of an experiment file, or a dictionary of the same shape. Tasks go to `client`, or
     to `workers` processes on this machine. Cells that fail are in `failures` of the result.
 
-    >>> run({"data": {"path": "builtin:splice"}, "model": [{"kind": "rank-svm"}]}, "out").table()  # doctest: +SKIP
+    >>> spec = {"data": {"path": "builtin:splice"}, "model": [{"kind": "rank-svm"}]}
+    >>> run(spec, "runs/first").table()  # doctest: +SKIP
     """
     finished = execute(spec, Path(out), Borrowed(client) if client else Local(workers))
     if finished.failures:
@@ -54,9 +56,8 @@ def execute(
     run.failures.clear()
     backlog = Backlog(plan, run, cluster.capacity[1] if cluster.capacity else None)
     # Sizing the jobs refuses one that cannot fit, while the folder is still untouched.
-    tasks = sum(1 + job.pieces for _, job in [*backlog.first_jobs, *backlog.refits]) + len(
-        backlog.missing_cuts
-    )
+    jobs = [*backlog.first_jobs, *backlog.refits]
+    tasks = len(backlog.missing_cuts) + sum(1 + job.pieces for _, job in jobs)
     backlog.check_disk()
     with folder.claim(), Progress(folder, show_progress) as progress:
         folder.clear("failures")

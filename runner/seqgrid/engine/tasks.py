@@ -3,9 +3,11 @@
 Every task can be run twice: it first looks for what is already stored.
 """
 
+import errno
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -91,15 +93,10 @@ def cut_fragments(folder: RunFolder, fingerprint: str | None, data_key: str, cut
 
 def fit_piece(job: Job, piece: int, *_after: Any) -> None:
     work, (fit,) = _Work(job), job.fits
-    if read_summary(job.piece_path(piece)) is not None or work.is_stored(fit):
-        return
-    started = time.perf_counter()
-    training = replace(work.training[0], memory=fit.memory)
-    try:
-        arrays = work.family.fit_piece(work.models(fit), training, piece, job.pieces)
-    except Exception:
-        return  # the job then fits its cells one by one, and records which of them fail
-    write_record(job.piece_path(piece), {"seconds": time.perf_counter() - started}, arrays)
+    # The job itself tries a missing piece again, and records which of its cells fail.
+    with suppress(Exception):
+        if not work.is_stored(fit):
+            work.piece_seconds(fit, piece)
 
 
 def run_job(job: Job, *_after: Any) -> Outcomes:
@@ -158,16 +155,27 @@ class _Work:
             if not self.is_stored(fit):
                 self._fit_and_score(fit)
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
             if len(fit.cells) == 1 and not fit.pieces:
                 self.outcomes[next(iter(fit.cells))] = failure(error)
                 return
             for alone in fit.alone():
                 self.attempt(alone)
 
+    def piece_seconds(self, fit: Fit, piece: int) -> float:
+        """Fit and store a piece unless it is there, and say how long it took."""
+        path = self.job.piece_path(piece)
+        if (summary := read_summary(path)) is None:
+            training, started = replace(self.training[0], memory=fit.memory), time.perf_counter()
+            arrays = self.family.fit_piece(self.models(fit), training, piece, fit.pieces)
+            write_record(path, summary := {"seconds": time.perf_counter() - started}, arrays)
+        return summary["seconds"]
+
     def _fit_and_score(self, fit: Fit) -> None:
         (training, columns), subsets, models = self.training, self.subsets, self.models(fit)
         paths = [self.job.piece_path(piece) for piece in range(fit.pieces)]
-        piece_seconds = [(read_summary(path) or {}).get("seconds", 0) for path in paths]
+        piece_seconds = [self.piece_seconds(fit, piece) for piece in range(fit.pieces)]
         started = time.perf_counter()
         self.family.fit_cells(
             models, replace(training, memory=fit.memory), [read_arrays(path) for path in paths]

@@ -15,17 +15,6 @@ from seqgrid.store.folder import RunFolder
 if TYPE_CHECKING:
     from distributed import Client
 
-ONE_THREAD = dict.fromkeys(
-    [
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-    ],
-    "1",
-)
-
 
 @cache
 def fingerprint() -> str:
