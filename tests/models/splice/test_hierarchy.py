@@ -34,8 +34,16 @@ def test_each_phase_answers_with_its_own_classifier(splice):
     windows, labels, unseen, truth = splice
     model = SpliceHierarchy().fit(windows, labels)
     phase, calls = scores_of(model, unseen).phase, model.predict(unseen)
+    texts = Sequences.of(unseen).strings()
+    barred = {
+        "EI": np.array([text[30:32] not in ("GT", "GC") for text in texts]),
+        "IE": np.array([text[28:30] != "AG" for text in texts]),
+    }
+    assert not any((calls[rows] == label).any() for label, rows in barred.items())
     for number, stage in enumerate(model.stages_.values(), 1):
-        assert (calls == stage.predict(unseen))[phase == number].all()
+        own = stage.predict(unseen)
+        overruled = (own == "EI") & barred["EI"] | (own == "IE") & barred["IE"]
+        assert (calls == own)[(phase == number) & ~overruled].all()
         assert (phase == number).mean() > 0.1
     assert set(calls[phase == 2]) == {"N"}
     assert (calls != truth)[phase < 4].mean() < 0.025 < (calls != truth)[phase == 4].mean()
@@ -51,6 +59,13 @@ def test_the_stop_rule_applies_only_as_printed(splice):
     assert (printed.predict(stops) == "IE").sum() > (checked.predict(stops) == "IE").sum() + 100
 
 
+def test_a_bar_that_training_contradicts_is_left_out(splice):
+    windows, labels, *_ = splice
+    windows = windows.copy()
+    windows[np.flatnonzero(labels == "EI")[::8], 30] = alphabet.LETTERS.index("A")
+    assert rules_of(SpliceHierarchy().fit(windows, labels)) & {"no GT", "no AG"} == {"no AG"}
+
+
 def test_patterns_count_what_the_paper_says():
     windows = np.random.default_rng(0).integers(0, 4, (3000, 24), np.uint8)
     codons = ["TGG", "GGG", "GGA", "TTA", "CAG", "AGG", "GGT"]
@@ -62,6 +77,8 @@ def test_patterns_count_what_the_paper_says():
         "C-rich": lambda text: text[2:14].count("C") >= 5,
         "C-poor": lambda text: text[2:14].count("C") < 3,
         "stop": lambda text: text[18:21] in ("TAA", "TAG"),
+        "no GT": lambda text: text[18:20] not in ("GT", "GC"),
+        "no AG": lambda text: text[16:18] != "AG",
     }
     texts = Sequences.of(windows).strings()
     for rule in RULES:
@@ -78,10 +95,14 @@ def test_cells_share_stages_and_score_as_they_would_alone(splice):
         assert (scores.log_proba == alone.log_proba).all() and (scores.phase == alone.phase).all()
 
 
-def test_site_boost_as_the_last_stage_survives_export(splice):
+@pytest.mark.parametrize("classes", [["EI", "IE", "N"], ["IE", "N"]])
+@pytest.mark.parametrize(
+    "model", [*(family(kind)() for kind in KINDS), SpliceHierarchy(last="site-boost")], ids=repr
+)
+def test_plain_arrays_give_the_model_back(splice, model, classes):
     windows, labels, unseen, _ = splice
-    model = SpliceHierarchy(last="site-boost").fit(windows[:600], labels[:600])
-    arrays = model.to_arrays()
+    kept = np.flatnonzero(np.isin(labels, classes))[:400]
+    arrays = model.fit(windows[kept], labels[kept]).to_arrays()
     assert all(array.dtype != object for array in arrays.values())
     assert (
         clone(model).load_arrays(arrays).predict_log_proba(unseen) == model.predict_log_proba(unseen)
@@ -102,7 +123,8 @@ def test_two_classes_with_other_names_and_another_junction(splice, left_out):
 
 def test_rules_that_do_not_fit_around_an_inferred_junction_are_left_out(splice):
     windows, labels, *_ = splice
-    assert rules_of(SpliceHierarchy().fit(windows[:300, 27:], labels[:300])) == {"codon", "GT", "AG"}
+    rules = rules_of(SpliceHierarchy().fit(windows[:300, 27:], labels[:300]))
+    assert rules - {"no GT", "no AG"} == {"codon", "GT", "AG"}
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -172,10 +173,16 @@ class SpliceHierarchy(Model):
         if rule.effect == "veto":
             return True  # it only hands a row to a better classifier
         rows = self._subjects(rule, windows, held_out[rule.stage])
-        return ((labels[rows] != self._label(rule.role)).sum() + 1) / (rows.sum() + 2) <= _RULE_ERROR
+        others = (labels[rows] != self._label(rule.role)).sum()
+        if rule.effect == "bar":
+            return 2 * others > rows.sum()  # most of the answers that it overrules were wrong
+        return (others + 1) / (rows.sum() + 2) <= _RULE_ERROR
 
     def _label(self, role: str) -> int:
         return int(self.roles_[ROLES.index(role)])
+
+    def _rules(self, *effects: str) -> list[Rule]:
+        return [rule for rule in compress(RULES, self.rules_) if rule.effect in effects]
 
     def _subjects(self, rule: Rule, windows: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         """A mask of the rows that `rule` acts on."""
@@ -197,8 +204,8 @@ class SpliceHierarchy(Model):
             "pairs": confidence(evidence["pairs"]) > self.t2,
         }
         verdicts = {stage: Verdict(evidence[stage].copy(), answers[stage]) for stage in STAGES}
-        for place in np.flatnonzero(self.rules_):
-            rule, verdict = RULES[place], verdicts[RULES[place].stage]
+        for rule in self._rules("veto", "admit", "force"):
+            verdict = verdicts[rule.stage]
             rows = self._subjects(rule, windows, evidence[rule.stage])
             verdict.answers[rows] = rule.effect != "veto"
             if rule.effect == "force":
@@ -218,7 +225,10 @@ class SpliceHierarchy(Model):
             phase, log_proba = phases(verdicts), last_scores[id(cell.stages_["last"])].copy()
             for at, (verdict, sharpness) in enumerate(zip(verdicts, cell.sharpness_, strict=True)):
                 log_proba[phase == at] = log_softmax(sharpness * verdict.evidence[phase == at], axis=1)
-            yield Scores(log_proba, (phase + 1).astype(np.uint8))
+            for rule in cell._rules("bar"):
+                barred = rule.pattern.matches(windows, cell.junction_)
+                log_proba[barred, cell._label(rule.role)] = log_proba[barred].min(axis=1) - 1
+            yield Scores(log_softmax(log_proba, axis=1), (phase + 1).astype(np.uint8))
 
 
 def _key(stage: Model) -> str:

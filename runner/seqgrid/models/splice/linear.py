@@ -11,6 +11,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from annotated_types import Ge, Gt
 from scipy import sparse
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
 from seqgrid.models.protocol import Shape
@@ -117,7 +118,11 @@ def _separate(first: np.ndarray, second: np.ndarray, C: float) -> np.ndarray:
     # bias; between the two classes' centres, and scaled up, too little is left of it to matter.
     centre = (first.mean(axis=0) + second.mean(axis=0)) / 2
     solver = LinearSVC(C=C, loss="hinge", intercept_scaling=3, tol=0.03, max_iter=2000, random_state=0)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # On so few rows, scikit-learn's checks take longer than the solver.
+    with (
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
         solver.fit(np.vstack([first, second]) - centre, np.repeat([1, 0], [len(first), len(second)]))
     return np.append(solver.coef_[0], solver.intercept_[0] - centre @ solver.coef_[0])
 

@@ -38,11 +38,12 @@ class Rule:
     - veto: pass, instead of answering `role`.
     - admit: answer `role`, if that leads, although the margin is under `share` of the threshold `limit`.
     - force: answer `role`, whichever leads.
+    - bar: rank `role` last. It is checked on its stage, and then binds every stage.
     """
 
     name: str
     stage: Literal["edit", "pairs"]
-    effect: Literal["veto", "admit", "force"]
+    effect: Literal["veto", "admit", "force", "bar"]
     pattern: Pattern
     role: str
     rival: str | None = None  # None is any
@@ -62,6 +63,9 @@ RULES = (
     Rule("C-rich", "pairs", "admit", Pattern(("C",), *_TRACT, 5), "acceptor", "neither", share=0.5),
     Rule("C-poor", "pairs", "admit", Pattern(("C",), *_TRACT, 0, 2), "neither", "acceptor", limit="t3"),
     Rule("stop", "pairs", "force", Pattern(("TAA", "TAG"), 0, 3), "acceptor"),
+    # The paper's only rule that overrules an SVM is false. These two take its place.
+    Rule("no GT", "pairs", "bar", Pattern(("GT", "GC"), 0, 2, 0, 0), "donor", printed=False),
+    Rule("no AG", "pairs", "bar", Pattern(("AG",), -2, 0, 0, 0), "acceptor", printed=False),
 )
 BEFORE = max(-rule.pattern.start for rule in RULES)
 AFTER = max(rule.pattern.stop for rule in RULES)
