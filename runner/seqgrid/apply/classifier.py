@@ -114,13 +114,13 @@ class Classifier:
             return
         which = slice(None) if scored.all() else scored
         scores, familiarity = self.scorer.score(rows if scored.all() else rows.take(scored))
-        best, usable = np.empty((len(scores), calls.classes.shape[1]), np.int32), content.usable[which]
+        best, content = np.empty((len(scores), calls.classes.shape[1]), np.int32), content.take(which)
         best_classes(scores, self.model.tie_order(), best)
         calls.classes[which] = best
-        calls.confidence[which] = np.rint(self.confidence.of(scores, best, usable) * STEPS)
+        calls.confidence[which] = np.rint(self.confidence.of(scores, best, content.usable) * STEPS)
         if self.foreign and not options.keep_foreign:
             foreign = np.zeros(len(rows), bool)
-            foreign[which] = self.foreign.rejects(familiarity, content.skew[which], usable)
+            foreign[which] = self.foreign.rejects(familiarity, content)
             calls.reject(foreign, "foreign")
         calls.reject(calls.confidence[:, 0] / STEPS < options.min_confidence, "unsure")
 
@@ -162,6 +162,9 @@ def load_model(path: str | Path, trusted: Sequence[str] = ()) -> Classifier:
     try:
         if header["kind"] not in KINDS or header["kind_version"] > family(header["kind"]).version:
             raise too_new(path, header)
+        # Arrays become attributes, and a file must not vouch for itself.
+        if any(name.endswith("trusted") for name in groups["model"]):
+            raise ValueError("it names its own trusted types")
         model = family(header["kind"])(**header["parameters"])
         if hasattr(model, "trusted"):
             model.trusted = [trusted] if isinstance(trusted, str) else list(trusted)

@@ -37,6 +37,8 @@ def export(run_folder: str | Path, out: str | Path, model: str | None = None) ->
     if out.exists() and not (out.is_file() and (not out.stat().st_size or is_model_file(out))):
         raise UsageError(f"{out} exists and is not a model file, so it is left alone. Choose another name.")
     best = winner(run_folder, model)
+    if missing := best.provenance["missing_fits"]:
+        log.warning("The run lacks %d fits, so this is only the best cell so far.", missing)
     log.info("Fitting %s on %s sequences, and calibrating it.", best.name, f"{len(best.dataset):,}")
     classifier = build(best.model, best.dataset, best.groups, best.cut, best.combine, best.provenance)
     classifier.save(out)
@@ -67,8 +69,8 @@ def build(
     held = hold_out(scorer, pieces, shortest)
     foreign, kept = None, np.ones(len(held.right), bool)
     if not scorer.window:
-        foreign = ForeignTest.fit(scorer.familiarity, held.familiarity, held.skew, held.lengths)
-        kept = ~foreign.rejects(held.familiarity, held.skew, held.lengths)
+        foreign = ForeignTest.fit(scorer.familiarity, held.familiarity, held.content)
+        kept = ~foreign.rejects(held.familiarity, held.content)
     fitted = kept if kept.any() else ~kept
     sequences = len(np.unique(held.source[fitted]))
     confidence = Confidence.fit(held.gaps[fitted], held.right[fitted], held.lengths[fitted], sequences)

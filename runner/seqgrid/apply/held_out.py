@@ -1,10 +1,11 @@
 """Reads of many lengths, scored by models that never saw their group: what confidence is fitted on."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from seqgrid.apply.foreign import LENGTHS, Content
+from seqgrid.apply.foreign import LENGTHS, Content, Familiarity
 from seqgrid.apply.scorer import Scorer, subset
 from seqgrid.data.folds import assign_folds
 from seqgrid.data.fragments import Cut
@@ -26,9 +27,21 @@ class HeldOut:
     source: np.ndarray  # (reads,) sequences
     gaps: np.ndarray  # (reads, classes) below the best score; infinite for classes that the fold lacked
     right: np.ndarray
-    lengths: np.ndarray
-    familiarity: np.ndarray
-    skew: np.ndarray
+    content: Content
+    familiarity: Familiarity
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.content.usable
+
+    @classmethod
+    def join(cls, parts: list["HeldOut"]) -> "HeldOut":
+        def joined(tuples: Iterable[tuple[np.ndarray, ...]]) -> Iterator[np.ndarray]:
+            return map(np.concatenate, zip(*tuples, strict=True))
+
+        source, gaps, right = joined((part.source, part.gaps, part.right) for part in parts)
+        content = Content(*joined(part.content for part in parts))
+        return cls(source, gaps, right, content, Familiarity(*joined(part.familiarity for part in parts)))
 
 
 def in_pieces(whole: Training) -> tuple[Training, int]:
@@ -65,13 +78,11 @@ def hold_out(final: Scorer, whole: Training, shortest: int) -> HeldOut:
             bases = length or whole.rows.lengths.mean()
             count = min(READS, max(500, BASES // bases), SCORES // len(whole.classes)) // len(used)
             source, reads = _reads(whole.rows, held, length, int(count) + 1, shortest, random)
-            if len(source):
-                parts.append(_score(scorer, whole, source, reads))
-    if not any(len(part.source) for part in parts):
+            if (clear := ~Content.of(reads).too_ambiguous).any():
+                parts.append(_score(scorer, whole, source[clear], reads.take(clear)))
+    if not parts:
         raise DataError("There are too few sequences to hold any out, so confidence cannot be calibrated.")
-    return HeldOut(
-        *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(HeldOut))
-    )
+    return HeldOut.join(parts)
 
 
 def _reads(
@@ -91,11 +102,9 @@ def _reads(
 
 
 def _score(scorer: Scorer, whole: Training, source: np.ndarray, reads: Sequences) -> HeldOut:
-    content = Content.of(reads)
     scores, familiarity = scorer.score(reads)
     order, places = scorer.model.tie_order(), np.searchsorted(whole.classes, scorer.model.classes_)
     right = places[order[scores[:, order].argmax(axis=1)]] == whole.labels[source]
     gaps = np.full((len(reads), len(whole.classes)), np.inf, np.float32)
     gaps[:, places] = scores.max(axis=1, keepdims=True) - scores
-    measures = (source, gaps, right, content.usable, familiarity, content.skew)
-    return HeldOut(*(measure[~content.too_ambiguous] for measure in measures))
+    return HeldOut(source, gaps, right, Content.of(reads), familiarity)

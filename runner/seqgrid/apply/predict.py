@@ -1,6 +1,7 @@
 """Stream files of reads through a classifier: in order, in bounded memory, on all cores."""
 
 import logging
+import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,10 +17,11 @@ from xopen import xopen
 
 from seqgrid.apply.calls import Lines, Options, columns, field
 from seqgrid.apply.classifier import Classifier, load_model
-from seqgrid.data.files import describe
+from seqgrid.data.files import STDIN, describe, read_blocks
 from seqgrid.data.records import Batch, expand_paths, read_batches
-from seqgrid.errors import UsageError
+from seqgrid.errors import DataError, UsageError
 from seqgrid.store.files import publish
+from seqgrid.store.model_file import is_model_file
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,8 @@ def predict_files(
 ) -> Counts:
     files, out = expand_paths(paths, Path()), None if out is None else Path(out)
     _refuse_overwriting(out, files)
+    if workers is not None and workers < 1:
+        raise UsageError(f"The number of workers must be 1 or more, not {workers}.")
     if workers is None:
         from dask.system import CPU_COUNT as workers
     if classifier.unclassified != "unclassified":
@@ -138,8 +142,22 @@ def _output(path: Path | None) -> Iterator[IO[Any]]:
         yield stream
 
 
-def _refuse_overwriting(out: Path | None, inputs: Iterable[Path]) -> None:
+def _refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:
     if out is None or _is_standard_output(out) or out.is_char_device():
         return
-    if out.resolve() in (path.resolve() for path in inputs):
+    if out.resolve() in (path.resolve() for path in inputs) or (STDIN in inputs and _is_standard_input(out)):
         raise UsageError(f"{out} is already in use by this command. Choose another name for the output.")
+    # After `--out *.fastq`, the first file of reads is no input of this command.
+    if out.is_file() and (is_model_file(out) or _holds_sequences(out)):
+        raise UsageError(f"{out} looks like sequences or a model, so it is left alone. Choose another name.")
+
+
+def _is_standard_input(path: Path) -> bool:
+    return path.is_file() and os.path.samestat(path.stat(), os.fstat(0))
+
+
+def _holds_sequences(path: Path) -> bool:
+    try:
+        return next(read_blocks(path), b"").lstrip().startswith((b">", b"@"))
+    except DataError:
+        return True  # no table of ours, and perhaps BAM or GenBank

@@ -26,6 +26,20 @@ def count_bases(
 
 
 @kernel()
+def count_triplets(codes: np.ndarray, offsets: np.ndarray, enough: int, distinct: np.ndarray) -> None:
+    """Fill `distinct[row]` with how many different triplets of bases it holds, up to `enough`."""
+    for row in range(len(distinct)):
+        seen = word = clean = found = 0
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            word, clean = (word << 2 | code & 3) & 63, clean + 1 if code < 4 else 0
+            new = (clean >= 3) & ~(seen >> word)
+            seen, found = seen | new << word, found + new
+            if found == enough:
+                break
+        distinct[row] = found
+
+
+@kernel()
 def best_classes(scores: np.ndarray, tie_order: np.ndarray, best: np.ndarray) -> None:
     """Fill each row of `best` with the classes that score highest, in order."""
     left = np.empty(len(tie_order), np.float32)

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
 
+from seqgrid.apply.foreign import Familiarity
 from seqgrid.data.fragments import Cut
 from seqgrid.data.sequences import Sequences
 from seqgrid.errors import DataError
 from seqgrid.models.combine import Combiner, Rule
 from seqgrid.models.evidence import log_posterior
+from seqgrid.models.kmer_bayes import KmerBayes
 from seqgrid.models.markov import Markov
 from seqgrid.models.markov.chains import UNITS, Chains
 from seqgrid.models.markov.frames import bins_by_gc, find_frames
@@ -22,6 +24,7 @@ BINS = 16  # chains that stand for all classes, where the model has none of its 
 STRAND_NATS = 3.0  # of evidence, for one strand to weigh e times the other
 FRAGMENT_SCORES = 1 << 20  # held at once
 LOWEST = -1e4
+RARE_WORD = 10  # letters, from which many shared words mean shared descent
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +70,32 @@ class Scorer:
         """A model that takes any length and both strands does better on the uncut read."""
         return bool(self.cut and (self.model.width_ or not self.model.both_strands))
 
-    def score(self, rows: Sequences) -> tuple[np.ndarray, np.ndarray]:
-        """(rows, classes) scores on a log scale, and `familiarity`."""
-        if isinstance(self.model, Markov):
-            odds = self.model.chains.log_odds(rows)
-            return log_posterior(odds, rows.lengths, self.model.log_prior_), odds.max(axis=1)
+    def score(self, rows: Sequences) -> tuple[np.ndarray, Familiarity]:
+        """(rows, classes) scores on a log scale, and how much each row resembles the training set."""
+        if isinstance(self.model, Markov | KmerBayes):
+            odds = self.model.log_odds(rows)
+            return log_posterior(odds, rows.lengths, self.model.log_prior_), self.familiarity(rows, odds)
         if self.window:
-            return self._one_strand(rows), np.zeros(len(rows), np.float32)
+            return self._one_strand(rows), Familiarity(*np.zeros((2, len(rows)), np.float32))
         scores = self._one_strand(rows)
         if self.strands or self.needs_fragments:
             lean = self._lean(rows)[:, None]
             scores = expit(lean) * scores + expit(-lean) * self._one_strand(rows.reverse_complement())
         return scores, self.familiarity(rows)
 
-    def familiarity(self, rows: Sequences) -> np.ndarray:
-        """Each row's log odds against uniform DNA, under the chain of training DNA that fits it best."""
-        chains = self.model.chains if isinstance(self.model, Markov) else self.background
-        assert chains
-        return chains.log_odds(rows).max(axis=1)
+    def familiarity(self, rows: Sequences, odds: np.ndarray | None = None) -> Familiarity:
+        """`odds` are the model's own `log_odds` of these rows, if they are at hand."""
+
+        def best(model: Markov | KmerBayes) -> np.ndarray:
+            return (model.log_odds(rows) if odds is None else odds).max(axis=1)
+
+        matches = np.zeros(len(rows))
+        if isinstance(self.model, Markov):
+            return Familiarity(best(self.model), matches)
+        if isinstance(self.model, KmerBayes) and self.model.k >= RARE_WORD:
+            matches = best(self.model) / rows.lengths.clip(1)
+        assert self.background
+        return Familiarity(self.background.log_odds(rows).max(axis=1), matches)
 
     def _lean(self, rows: Sequences) -> np.ndarray:
         """Above 0 where the given strand looks more like the training strand than the other does."""

@@ -48,7 +48,7 @@ class CompositionSvm(Model):
     def __init__(
         self,
         C: Annotated[float, Gt(0)] = 10.0,
-        gamma: Annotated[float, Gt(0)] = 0.5,
+        gamma: Annotated[float, Gt(0)] = 1.0,
         landmarks: Annotated[int, Ge(2)] | None = None,
         random_state: int | None = 0,
     ) -> None:

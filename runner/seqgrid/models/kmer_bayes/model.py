@@ -30,7 +30,7 @@ class KmerBayes(Model):
 
     equal_length = False
     both_strands = True
-    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {"k": [6, 8, 12]}
+    default_grid: ClassVar[Mapping[str, Sequence[Any]]] = {"k": [6, 8, 12], "smoothing": [0.02, 0.15]}
 
     starts_: np.ndarray  # (4**k + 1,) the first entry of each word
     holders_: np.ndarray  # (entries,) classes
@@ -85,12 +85,16 @@ class KmerBayes(Model):
             raise ValueError("the index of k-mers is inconsistent")
         return self
 
-    def _score(self, rows: Sequences) -> Scores:
+    def log_odds(self, rows: Sequences) -> np.ndarray:
+        """(rows, classes) nats, against a class that holds none of the row's words."""
         from seqgrid.models.kmer_bayes.kernels import sum_weights
 
         sums = np.empty((len(rows), len(self.classes_)), np.float32)
         sum_weights(rows.codes, rows.offsets, self.k, self.starts_, self.holders_, self.weights_, sums)
-        return Scores(log_posterior(sums, rows.lengths, self.log_prior_))
+        return sums
+
+    def _score(self, rows: Sequences) -> Scores:
+        return Scores(log_posterior(self.log_odds(rows), rows.lengths, self.log_prior_))
 
 
 def _count(training: Training, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -80,5 +80,9 @@ class Markov(Model):
         self.table_ = Chains.stored(**vars(self.chains)).table
         return self
 
+    def log_odds(self, rows: Sequences) -> np.ndarray:
+        """(rows, classes) nats, against uniform DNA."""
+        return self.chains.log_odds(rows)
+
     def _score(self, rows: Sequences) -> Scores:
-        return Scores(log_posterior(self.chains.log_odds(rows), rows.lengths, self.log_prior_))
+        return Scores(log_posterior(self.log_odds(rows), rows.lengths, self.log_prior_))
