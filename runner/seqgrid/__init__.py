@@ -13,6 +13,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "run": "seqgrid.engine.run",
     "open_run": "seqgrid.results.run",
+    "report": "seqgrid.views.report",
     "load_model": "seqgrid.apply.classifier",
     "SeqgridError": "seqgrid.errors",
 }

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from seqgrid.cli.views import Port
 from seqgrid.errors import UsageError
 
 if TYPE_CHECKING:
@@ -57,9 +58,7 @@ def run(
     dashboard: Annotated[
         bool, typer.Option("--dashboard", help="Serve the live page during the run.")
     ] = False,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Of --dashboard. [default: any free one]")
-    ] = None,
+    port: Port = None,
 ) -> None:
     """Run an experiment, or resume or extend one."""
     if sum(map(bool, [workers or memory, scheduler, cluster])) > 1:
@@ -84,7 +83,9 @@ def run(
         )
     if dry_run:
         return show_estimate(spec, out, where)
-    raise typer.Exit(run_and_show(spec, out, where, (port or 0) if dashboard else None))
+    from seqgrid.views.dashboard import serving
+
+    raise typer.Exit(run_and_show(spec, out, where, serving(out, port) if dashboard else None))
 
 
 @app.command()

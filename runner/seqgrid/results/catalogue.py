@@ -56,6 +56,6 @@ def build(run: Run, show: str, combine: str | None) -> list[Row]:
     names = list(run.manifest.data.classes)
     return [
         head | row
-        for head, repeats in measures.tested(run, combine)
+        for head, repeats in measures.tested(run, combine, run.entries)
         for row in OF_SCORES[show](repeats, names)
     ]

@@ -1,7 +1,7 @@
 """Measures of the chosen cells on the test side, from the scores stored for each row."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from seqgrid.results.counts import class_measures, tally_name
 from seqgrid.results.nbest import Row, heading, levels
-from seqgrid.results.run import Run
+from seqgrid.results.run import Entry, Run
 
 FEW_CLASSES = 5  # up to this many, curves and phases get a correlation column for each class
 
@@ -53,10 +53,10 @@ class Calls:
         return np.where(self.calls < 0, -np.inf, self.log_proba[:, 0] - self.log_proba[:, 1])
 
 
-def tested(run: Run, combine: str) -> Iterator[tuple[Row, list[Calls]]]:
+def tested(run: Run, combine: str, entries: Iterable[Entry]) -> Iterator[tuple[Row, list[Calls]]]:
     """The heading and the repeats of each model, setting and level that has test scores."""
-    for entry, searches in run.entries.items():
-        stored = [scores for search in searches if (scores := run.scores(search))]
+    for entry in entries:
+        stored = [scores for search in run.entries[entry] if (scores := run.scores(search))]
         for level in levels(entry[1]) if stored else ():
             name = tally_name(level, combine, fragments=bool(entry[1].length))
             parts = [f"{name}.{part}" for part in ("label", "call", "classes", "log_proba")]

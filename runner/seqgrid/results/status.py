@@ -7,8 +7,7 @@ from statistics import fmean
 
 from seqgrid.results.catalogue import split_table
 from seqgrid.results.run import Run
-from seqgrid.results.text import duration
-from seqgrid.results.verdict import describe
+from seqgrid.results.text import describe, duration
 from seqgrid.store.activity import read_activity
 
 

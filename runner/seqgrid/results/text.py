@@ -1,6 +1,10 @@
-"""Users' text, kept as text wherever it is shown."""
+"""Settings and times in words, and users' text kept as text wherever it is shown."""
 
 import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from seqgrid.store.manifest import Setting
 
 _FORMULA = re.compile(r"\s*[=+\-@].", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?\d*\.?\d+")
@@ -41,6 +45,23 @@ def markdown_safe(text: str) -> str:
 
 def latex_safe(text: str) -> str:
     return terminal_safe(text).translate(_LATEX)
+
+
+def describe(setting: "Setting") -> str:
+    split = "" if setting.split == "given" else f"split by {setting.split}, "
+    return f"{describe_rows(setting)}, {split}{describe_train(setting)}"
+
+
+def describe_rows(setting: "Setting") -> str:
+    overlap = f" overlapping {100 * setting.overlap:.4g}%" if setting.overlap else ""
+    return f"{setting.length}-letter fragments{overlap}" if setting.length else "whole sequences"
+
+
+def describe_train(setting: "Setting") -> str:
+    train = setting.train
+    if setting.split == "given":
+        return "given test set"
+    return f"{train:,} training rows" if isinstance(train, int) else f"{100 * train:.4g}% training"
 
 
 def duration(seconds: float) -> str:

@@ -1,33 +1,51 @@
 """Which model is best, whether it really beats the next, and all of that in words."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from statistics import fmean
 
 from seqgrid.results.counts import measure, merit, tally_name, tally_of
 from seqgrid.results.intervals import Hits, accuracy_interval, difference_interval
 from seqgrid.results.nbest import Row, final_keys, heading, missing_cells
 from seqgrid.results.run import Entry, Run
-from seqgrid.store.manifest import Setting
+from seqgrid.results.text import describe
 
 STRICTEST_FIRST = ("given", "group", "similarity", "sequence", "fragment")
 
 
-def standings(run: Run) -> list[Entry]:
-    """Entries of the strictest split, best first by their mean score on the subset that chooses cells."""
-    entries = run.entries
-    strictest = min((setting.split for _, setting in entries), key=STRICTEST_FIRST.index)
+@dataclass(frozen=True)
+class TestScore:
+    """An entry's top-1 accuracy, with what it takes to judge it."""
+
+    level: str
+    top1: float
+    ci_low: float
+    ci_high: float
+    prior: float | None
+    leak: float  # the share of test sequences with a copy or near copy in training
+
+
+def ranking(run: Run) -> list[Entry]:
+    """Entries with results: strictest split first, then best first on the subset that chooses cells."""
     order = {}
-    for entry, searches in entries.items():
+    for entry, searches in run.entries.items():
         merits = [
-            max(merit(one, run.evaluate) for one in found.values())
+            max(merit(summary, run.evaluate) for summary in found.values())
             for found in map(run.searched, searches)
             if found
         ]
-        if merits and entry[1].split == strictest:
+        if merits:
             value, tie_break = map(fmean, zip(*merits, strict=True))
+            strictness = -STRICTEST_FIRST.index(entry[1].split)
             learns = run.grid(searches[0]).kind != "prior"
-            order[entry] = run.trial(searches[0]).has_test, value, learns, tie_break, str(entry)
+            order[entry] = strictness, run.trial(searches[0]).has_test, value, learns, tie_break, str(entry)
     return sorted(order, key=order.__getitem__, reverse=True)
+
+
+def standings(run: Run) -> list[Entry]:
+    """The ranking within the run's strictest split."""
+    strictest = min((setting.split for _, setting in run.entries), key=STRICTEST_FIRST.index)
+    return [entry for entry in ranking(run) if entry[1].split == strictest]
 
 
 def best_cell(run: Run, entry: Entry) -> int:
@@ -40,6 +58,20 @@ def best_cell(run: Run, entry: Entry) -> int:
         return len(merits), *map(fmean, zip(*merits, strict=True)), run.grid(searches[0]).cells[cell].key
 
     return max(searches[0].cells, key=standing)
+
+
+def score_on_test(run: Run, entry: Entry) -> TestScore | None:
+    searches, combine = run.entries[entry], run.evaluate.combine
+    if not final_keys(run, searches):
+        return None
+    accuracy, hits = _on_test(run, entry, combine)
+    priors = (
+        _on_test(run, rival, combine)[0]
+        for rival, its in run.entries.items()
+        if rival[1] == entry[1] and run.grid(its[0]).kind == "prior" and final_keys(run, its)
+    )
+    leak = fmean(run.trial(search).leaks["similar"] for search in searches)
+    return TestScore(_level(run, entry), accuracy, *accuracy_interval(hits), next(priors, None), leak)
 
 
 def comparison_table(run: Run, combine: str) -> Iterator[Row]:
@@ -56,90 +88,66 @@ def comparison_table(run: Run, combine: str) -> Iterator[Row]:
         rival_accuracy, rival_hits = _on_test(run, rival, combine)
         low, high = difference_interval(hits, rival_hits)
         yield heading(rival) | {
-            "level": _level(run, rival[1]),
+            "level": _level(run, rival),
             "top1": rival_accuracy,
             "best": best[0],
             "best_ahead_by": accuracy - rival_accuracy,
             "ci_low": low,
             "ci_high": high,
-            "verdict": "best is better"
-            if low > 0
-            else "best is worse"
-            if high < 0
-            else "no clear difference",
+            "verdict": "best is better" if low > 0 else "best is worse" if high < 0 else "no clear difference",
         }
 
 
-def verdict(run: Run, combine: str | None = None) -> list[str]:
+def verdict(run: Run) -> list[str]:
     """The answer in a sentence, then what qualifies it."""
-    combine = combine or run.evaluate.combine
     ranked = standings(run)
     if not ranked:
         return ["There are no results yet."]
     best = ranked[0]
-    searches = run.entries[best]
-    grid = run.grid(searches[0])
+    search = run.entries[best][0]
+    grid = run.grid(search)
     details = ", ".join(filter(None, [grid.describe(grid.cells[best_cell(run, best)]), describe(best[1])]))
     opening = f"The best model is {best[0]} ({details})"
-    if final_keys(run, searches):
-        sentences = [
-            f"{opening}: {_accuracy(run, best, combine)}, and {_leak(run, best)}.",
-            *_rival(run, combine),
-        ]
+    if score := score_on_test(run, best):
+        sentences = [f"{opening}: {_accuracy(score)}, and {_leak(score, best[1].split)}.", *_rival(run)]
     else:
-        sentences = [f"{opening}; it has no test score{' yet' if run.trial(searches[0]).has_test else ''}."]
+        sentences = [f"{opening}; it has no test score{' yet' if run.trial(search).has_test else ''}."]
     if run.evaluate.select == "test-max":
         sentences.append("These figures are optimistic: cells were chosen on the test set.")
     if missing := sum(missing_cells(run, search) for search in run.manifest.searches):
-        sentences.append(f"{missing:,} of the fits are missing, so this may change.")
+        sentences.append(f"This may change: {missing:,} of the fits {'is' if missing == 1 else 'are'} missing.")
     return sentences
 
 
-def describe(setting: Setting) -> str:
-    length, overlap, split, train = setting
-    rows = f"{length}-letter fragments" if length else "whole sequences"
-    share = f"{train:,} training rows" if isinstance(train, int) else f"{100 * train:.4g}% training"
-    sides = "given test set" if split == "given" else f"split by {split}, {share}"
-    return f"{rows}{f' overlapping {100 * overlap:.4g}%' if overlap else ''}, {sides}"
-
-
-def _level(run: Run, setting: Setting) -> str:
-    return run.evaluate.level if setting.length else "sequence"
+def _level(run: Run, entry: Entry) -> str:
+    return run.evaluate.level if entry[1].length else "sequence"
 
 
 def _on_test(run: Run, entry: Entry, combine: str) -> tuple[float, Hits]:
-    keys, level = final_keys(run, run.entries[entry]), _level(run, entry[1])
+    keys, level = final_keys(run, run.entries[entry]), _level(run, entry)
     accuracy = fmean(measure(tally_of(run.results[key], "test", level, combine), "top1") for key in keys)
     return accuracy, Hits.read(run.folder, keys, "test", tally_name(level, combine, bool(entry[1].length)))
 
 
-def _accuracy(run: Run, entry: Entry, combine: str) -> str:
-    accuracy, hits = _on_test(run, entry, combine)
-    low, high = accuracy_interval(hits)
-    text = f"{accuracy:.1%} of test {_level(run, entry[1])}s are right (95% interval {low:.1%} to {high:.1%})"
-    for rival, searches in run.entries.items():
-        if run.grid(searches[0]).kind == "prior" and rival[1] == entry[1] and final_keys(run, searches):
-            return f"{text}, against {_on_test(run, rival, combine)[0]:.1%} from class sizes alone"
-    return text
+def _accuracy(score: TestScore) -> str:
+    interval = f"95% interval {score.ci_low:.1%} to {score.ci_high:.1%}"
+    prior = "" if score.prior is None else f", against {score.prior:.1%} from class sizes alone"
+    return f"{score.top1:.1%} of test {score.level}s are right ({interval}){prior}"
 
 
-def _leak(run: Run, entry: Entry) -> str:
-    share = fmean(run.trial(search).leaks["similar"] for search in run.entries[entry])
-    if not share:
+def _leak(score: TestScore, split: str) -> str:
+    if not score.leak:
         return "no test sequence has a copy or near copy in training"
-    if entry[1].split == "fragment":
-        return f"{share:.1%} of test sequences also have fragments in training, which inflates it"
-    return f"{share:.1%} of test sequences have a copy or near copy in training"
+    if split == "fragment":
+        return f"{score.leak:.1%} of test sequences also have fragments in training, which inflates it"
+    return f"{score.leak:.1%} of test sequences have a copy or near copy in training"
 
 
-def _rival(run: Run, combine: str) -> Iterator[str]:
-    if row := next(comparison_table(run, combine), None):
-        lead = f"{100 * row['best_ahead_by']:+.1f} points, 95% interval {100 * row['ci_low']:+.1f} to {100 * row['ci_high']:+.1f}"
-        claim = (
-            "It beats"
-            if row["ci_low"] > 0
-            else "It loses to"
-            if row["ci_high"] < 0
-            else "It does not clearly beat"
+def _rival(run: Run) -> Iterator[str]:
+    if row := next(comparison_table(run, run.evaluate.combine), None):
+        lead, low, high = (100 * row[name] for name in ("best_ahead_by", "ci_low", "ci_high"))
+        claim = "It beats" if low > 0 else "It loses to" if high < 0 else "It does not clearly beat"
+        yield (
+            f"{claim} the next model, {row['model']}, on the test set"
+            f" ({lead:+.1f} points, 95% interval {low:+.1f} to {high:+.1f})."
         )
-        yield f"{claim} the next model, {row['model']}, on the test set ({lead})."

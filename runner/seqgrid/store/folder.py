@@ -54,7 +54,9 @@ class RunFolder:
 
     def read_manifest(self) -> Manifest:
         if not self.manifest_path.is_file():
-            raise DataError(f"{self.path} is not a run folder: it has no run.json.")
+            within = ", ".join(str(found.parent) for found in sorted(self.path.glob("*/run.json"))[:5])
+            hint = f" It holds runs; name one, such as {within}." if within else ""
+            raise DataError(f"{self.path} is not a run folder: it has no run.json.{hint}")
         try:
             return Manifest.model_validate(self._read_known_format())
         except DataError:

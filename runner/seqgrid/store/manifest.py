@@ -99,10 +99,14 @@ class Grid(BaseModel):
     cells: list[Cell]
 
     def describe(self, cell: Cell) -> str:
-        values = ((axis, cell.params[axis]) for axis in self.axes)
-        return " ".join(
-            f"{axis}={value:g}" if type(value) is float else f"{axis}={value}" for axis, value in values
-        )
+        return " ".join(f"{axis}={as_typed(cell.params[axis])}" for axis in self.axes)
+
+
+def as_typed(value: Any) -> str:
+    """A parameter as an experiment file would give it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 class Search(BaseModel):

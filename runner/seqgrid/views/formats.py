@@ -10,8 +10,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from seqgrid.results.text import latex_safe, markdown_safe, spreadsheet_safe, terminal_safe
-from seqgrid.results.verdict import describe
+from seqgrid.results.text import describe, latex_safe, markdown_safe, spreadsheet_safe, terminal_safe
 from seqgrid.store.manifest import Setting
 
 Rows = Sequence[Mapping[str, Any]]

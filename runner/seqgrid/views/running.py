@@ -1,7 +1,7 @@
 """A run as the command line shows it: notes, progress, tables, and where the report is."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from importlib.resources import files
 from pathlib import Path
 
@@ -12,24 +12,36 @@ from seqgrid.results.run import Run
 from seqgrid.results.status import cautions
 from seqgrid.results.text import terminal_safe
 from seqgrid.views.formats import render
+from seqgrid.views.report import refresh_report, report
 from seqgrid.views.terminal import results_text, status_text
 
 log = logging.getLogger("seqgrid")
 
+DEMOS = {
+    "fragments": "Liu (2019) in small: an SVM grid on fragments of marker genes",
+    "splice": "Lumini and Nanni (2006) in small: splice junctions",
+    "genes": "Past the papers: whole marker genes",
+}
 
-def run_and_show(spec: Path, out: Path, cluster: Cluster, dashboard_port: int | None = None) -> int:
+
+def run_and_show(
+    spec: Path, out: Path, cluster: Cluster, dashboard: AbstractContextManager[str] | None = None
+) -> int:
     """Run an experiment, and give the exit status."""
     with ExitStack() as stack:
 
         def on_start(run: Run) -> None:
             for note in cautions(run):
                 log.info(terminal_safe(note))
+            if dashboard:
+                log.info("Dashboard: %s", stack.enter_context(dashboard))
 
         run = execute(spec, out, cluster, show_progress=True, on_start=on_start)
-    print(results_text(run), flush=True)
-    if run.failures:
-        log.error(status_text(run, most=5))
-        log.error("`seqgrid status` lists every failure, and running again retries them.")
+        try:
+            _show(run)
+        finally:  # also where the reader of the tables has gone
+            refresh_report(run)
+    log.info("Report: %s", out / run.folder.report_path.name)
     return int(bool(run.failures))
 
 
@@ -39,4 +51,19 @@ def show_estimate(spec: Path, out: Path, cluster: Cluster) -> None:
 
 
 def run_demo(out: Path, cluster: Cluster) -> int:
-    return 0
+    failed = False
+    for name, title in DEMOS.items():
+        print(f"== {title} ==\n", flush=True)
+        run = execute(Path(str(files("seqgrid") / "demo" / f"{name}.toml")), out / name, cluster, True)
+        _show(run)
+        print()
+        failed |= bool(run.failures)
+    log.info("Report: %s", report(out))
+    return int(failed)
+
+
+def _show(run: Run) -> None:
+    print(results_text(run), flush=True)
+    if run.failures:
+        log.error(status_text(run, most=5))
+        log.error("`seqgrid status` lists every failure, and running again retries them.")
