@@ -5,6 +5,7 @@ import pytest
 from rapidfuzz.distance import Levenshtein
 from scipy.sparse.csgraph import connected_components
 
+from seqgrid.data import similarity
 from seqgrid.data.sequences import Sequences
 from seqgrid.data.similarity import LONGEST_ALIGNED, identical_groups, similarity_groups
 from seqgrid.errors import UsageError
@@ -121,3 +122,15 @@ def test_identical_groups_ignore_case_and_strand_but_nothing_else():
 def test_identity_is_a_share():
     with pytest.raises(UsageError, match="at most 1"):
         groups(["ACGT"], 97)
+
+
+def test_copies_among_many_relatives_are_found_after_the_effort_is_spent(monkeypatch, caplog):
+    rng = random.Random(5)
+    start = dna(rng, 170)
+    species = [start + dna(rng, 80) for _ in range(300)]
+    texts = [edit(rng, text, 2) for text in species * 3]
+    monkeypatch.setattr(similarity, "EFFORT", 0)
+    monkeypatch.setattr(similarity, "EFFORT_A_LETTER", 0)
+    with caplog.at_level("INFO", similarity.__name__):
+        assert groups(texts) == list(range(300)) * 3
+    assert "only the likeliest near copies were checked" in caplog.text

@@ -48,7 +48,7 @@ def inspect(
     from seqgrid.data.summary import summarise
 
     summary = summarise(_source(paths, label, labels, group, pattern, separator, sequence, id), Path())
-    print(summary_json(summary) if as_json else summary_text(summary))
+    _show(summary_json(summary) if as_json else summary_text(summary))
 
 
 @app.command()
@@ -78,13 +78,18 @@ def init(
     for note in summary.notes:
         print(terminal_safe(note), file=sys.stderr)
     if not to_file:
-        print(text, end="")
+        sys.stdout.buffer.write(text.encode())
         return
     out.parent.mkdir(parents=True, exist_ok=True)
     with publish(out) as stream:
         stream.write(text.encode())
-    command = shlex.join(["seqgrid", "run", str(out), "--out", str(out.with_name(f"{out.stem}-run"))])
-    print(f"Wrote {out}. Next: {command}")
+    here = "./" if str(out).startswith("-") else ""
+    command = shlex.join(["seqgrid", "run", f"{here}{out}", "--out", f"{here}{out.parent / out.stem}-run"])
+    _show(f"Wrote {out}. Next: {command}")
+
+
+def _show(text: str) -> None:
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
 
 
 def _source(paths: list[str], *options: str | None) -> "Source":

@@ -11,7 +11,7 @@ import dnaio
 from seqgrid.data import files, limits
 from seqgrid.errors import DataError
 
-_HEADER = re.compile(r"\n>(.*)")
+_HEADER = re.compile(r"\n>([^\S\n]*(\S*).*)(?:\n(?![>;#]))?")  # the header, and its id
 _COMMENT = re.compile(r"\n[;#].*")
 _RECORDS = 1000  # in a chunk that is read line by line
 
@@ -25,10 +25,6 @@ class Chunk:
     headers: list[str] = field(default_factory=list)  # FASTA and FASTQ
     columns: dict[str, list[str]] = field(default_factory=dict)  # tables, without the sequence
     lines: list[int] = field(default_factory=list)  # tables: where each record is
-
-
-def _chunk(headers: list[str], texts: list[str]) -> Chunk:
-    return Chunk([(header.split(None, 1) or [""])[0] for header in headers], texts, headers)
 
 
 def read_fasta(blocks: Iterator[bytes], file: str, limited: bool) -> Iterator[Chunk]:
@@ -57,9 +53,14 @@ def read_fasta(blocks: Iterator[bytes], file: str, limited: bool) -> Iterator[Ch
 def _split_fasta(pending: list[str]) -> Chunk:
     """Empties `pending`, so that a chromosome is not held twice."""
     pending[:] = ["".join(pending)]
+    commented = ";" in pending[0] or "#" in pending[0]
     parts = _HEADER.split(pending.pop())
-    bodies = [_COMMENT.sub("", body) if ";" in body or "#" in body else body for body in parts[2::2]]
-    return _chunk(parts[1::2], [body.replace("\n", "") for body in bodies])
+    bodies = parts[3::3]
+    if commented:
+        bodies = [_COMMENT.sub("", body) if ";" in body or "#" in body else body for body in bodies]
+    return Chunk(
+        parts[2::3], [body.replace("\n", "") if "\n" in body else body for body in bodies], parts[1::3]
+    )
 
 
 def read_fastq(blocks: Iterator[bytes], file: str, with_headers: bool) -> Iterator[Chunk]:
@@ -68,21 +69,25 @@ def read_fastq(blocks: Iterator[bytes], file: str, with_headers: bool) -> Iterat
     for block in blocks:
         rest += block
         cut = _last_record(rest)
-        if not cut and len(rest) < 16 * files.BLOCK:
+        if not cut and len(rest) < 32 * files.BLOCK:
             continue
+        ids, texts, headers = [], [], []
         try:
-            records = list(dnaio.FastqReader(io.BytesIO(rest[:cut]), buffer_size=cut + 1)) if cut else []
+            for record in dnaio.FastqReader(io.BytesIO(rest[:cut]), buffer_size=cut + 1) if cut else ():
+                ids.append(record.id)
+                texts.append(record.sequence)
+                if with_headers:
+                    headers.append(record.name)
         except (dnaio.FileFormatError, ValueError):
             break
-        ids = [record.id for record in records]
-        if not ids or "" in ids:
+        if not ids or not all(ids):
             break
-        headers = [record.name for record in records] if with_headers else []
-        yield Chunk(ids, [record.sequence for record in records], headers)
+        yield Chunk(ids, texts, headers)
         rest, done = rest[cut:], done + len(ids)
     loose = _loose_fastq(files.as_text(chain([rest], blocks)), file, done)
     while pairs := list(islice(loose, _RECORDS)):
-        yield _chunk([header for header, _ in pairs], [text for _, text in pairs])
+        headers, texts = map(list, zip(*pairs, strict=True))
+        yield Chunk([(header.split(None, 1) or [""])[0] for header in headers], texts, headers)
 
 
 def _last_record(data: bytes) -> int:

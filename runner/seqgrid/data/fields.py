@@ -117,7 +117,7 @@ class Fields:
         places.append((list(map(_without_id, self.batch.headers)), self.file))
         for values, origin in places:
             probe = values[:: len(values) // 100 + 1]
-            if sum(len(lineages.parse(value)) > 0 for value in probe) > len(probe) / 3:
+            if sum(map(lineages.is_lineage, probe)) > len(probe) / 3:
                 parsed = {value: lineages.parse(value) for value in set(values)}
                 return [parsed[value] for value in values], origin
         return [], ""

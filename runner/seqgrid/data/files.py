@@ -15,7 +15,7 @@ from seqgrid.errors import DataError, UsageError, suggest
 
 STDIN = Path("-")
 BUILTIN = {"builtin:markers17": "markers17.fasta.gz", "builtin:splice": "splice.tsv.gz"}
-BLOCK = 1 << 18  # small enough for the passes over a block to stay in the CPU's cache
+BLOCK = 1 << 17  # small enough to stay in the CPU's cache, and for the allocator to reuse its memory
 
 _COMPRESSED = {".gz", ".bgz", ".bz2", ".xz", ".zst"}
 _SEQUENCES = {
@@ -135,7 +135,7 @@ def _refuse_other_formats(head: bytes, path: Path) -> None:
         if head.startswith(marks):
             raise DataError(f"{describe(path)} {problem}.")
     if b"\0" in head[:4096]:
-        raise DataError(f"{describe(path)} is not UTF-8 text. Give FASTA, FASTQ, CSV, TSV or ARFF.")
+        raise DataError(f"{describe(path)} holds NUL bytes. Give FASTA, FASTQ or a table as UTF-8 text.")
 
 
 class _Joined(io.RawIOBase):

@@ -37,6 +37,11 @@ def parse(text: str) -> dict[str, str]:
     return names
 
 
+def is_lineage(text: str) -> bool:
+    """Whether `text` is surely one: a plain label may hold a semicolon too."""
+    return bool(parse(text)) and (text.count(";") > 1 or "__" in text or ":" in text)
+
+
 def _ranked(text: str) -> list[tuple[str, str]]:
     tagged = _PREFIXED.findall(text) if "__" in text else _SINTAX.findall(text)
     if tagged:

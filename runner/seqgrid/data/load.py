@@ -18,6 +18,10 @@ from seqgrid.data.source import Source
 from seqgrid.data.tables import ID_NAMES, LABEL_NAMES, plain
 from seqgrid.errors import DataError, suggest
 
+_UNSEEN = str.maketrans("\u00a0\u2007\u202f", "   ", "\u200b\ufeff")
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"}
+_NO_LABEL = {"na", "n/a", "nan", "null", "?"}
+
 
 class NoLabel(DataError):
     """No label was named, and none is obvious."""
@@ -84,7 +88,7 @@ class Reading:
             classes = len(set(values))
             named = plain(name) in {*LABEL_NAMES, *lineages.RANKS[-2:], "file"}
             useful = 2 <= classes <= (len(values) if named else 0.6 * len(values))
-            lineage = any(map(lineages.parse, values[:5]))
+            lineage = any(map(lineages.is_lineage, values[:5]))
             if useful and len(values) > len(self.ids) / 2 and not lineage:
                 counts[name] = classes
         return counts
@@ -134,11 +138,11 @@ class Reading:
         labels = self._values(label, notes)
         groups = self._values(self.source.group, notes) if self.source.group and grouped else None
         limits.check_classes(labels, label)
-        notes += _lookalikes(labels)
+        notes += _lookalikes(labels) + _placeholders(labels)
         ids, sequences = self.ids, self.sequences()
         reasons: dict[str, list] = {
-            f"whose lineage names no {label}": labels,
             "with no letters": sequences.lengths.tolist(),
+            f"whose lineage names no {label}": labels,
         }
         if groups:
             reasons.setdefault(f"whose lineage names no {self.source.group}", groups)
@@ -173,9 +177,8 @@ class Reading:
                 problem = f"There is no header key, column or rank {name!r} in {where}."
                 raise DataError(f"{problem} {suggest(name, part.names())}")
             _check_values(field, name, part.batch)
-            # macOS spells an accent in a file name as a letter of its own.
-            composed = {value: unicodedata.normalize("NFC", value) for value in set(field.values)}
-            values += map(composed.__getitem__, field.values)
+            seen = {value: _as_seen(value) for value in set(field.values)}
+            values += map(seen.__getitem__, field.values)
             notes += field.notes
         return values
 
@@ -223,11 +226,32 @@ def _check_ids(part: Fields) -> list[str]:
 
 def _check_values(field: Field, name: str, batch: Batch) -> None:
     files.check_utf8(field.values, "value", field.origin)
-    if not field.rank and "" in field.values:
-        missing = [batch.ids[at] for at, value in enumerate(field.values) if not value]
-        raise DataError(
-            f"{field.origin} gives no {name!r} for {len(missing):,} of the records: {listed(missing, 10)}."
-        )
+    if field.rank:
+        return
+    # A row with no letters, such as one of totals or units, is left out anyway.
+    for lacking, problem in (({""}, "no"), (_SPREADSHEET_ERRORS, "a spreadsheet error as")):
+        places = [
+            at for at, value in enumerate(field.values) if value in lacking and len(batch.sequences[at])
+        ]
+        if places:
+            ids = listed([batch.ids[at] for at in places], 10)
+            raise DataError(
+                f"{field.origin} gives {problem} {name!r} for {len(places):,} of the records: {ids}."
+            )
+
+
+def _as_seen(value: str) -> str:
+    """One spelling for text that looks the same: macOS splits accents off, and web pages add unseen marks."""
+    return unicodedata.normalize("NFC", value).translate(_UNSEEN).strip()
+
+
+def _placeholders(labels: Iterable[str]) -> list[str]:
+    found = sorted(label for label in set(labels) if label.casefold() in _NO_LABEL)
+    return (
+        [f"These labels may mean that there is none, but are taken as classes: {listed(found)}."]
+        if found
+        else []
+    )
 
 
 def _lookalikes(labels: Iterable[str]) -> list[str]:

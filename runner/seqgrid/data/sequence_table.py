@@ -23,6 +23,7 @@ from seqgrid.errors import DataError, suggest
 _SEQUENCE_NAMES = {"sequence", "sequences", "seq", "seqs", "dna", "rna", "cdna", "dnasequence", "window"}
 _NOT_BASES = str.maketrans("", "", "ACGTUNacgtun")
 _NOT_GAPS = str.maketrans("", "", "-.~ \n")
+_POSITION = re.compile(r"(?![um])([a-z_ ]*)(\d+)", re.IGNORECASE)
 _FEWEST_POSITIONS = 4
 _ROWS = 200  # judged for the layout
 _CHUNK = 1 << 18  # letters
@@ -88,6 +89,14 @@ def _only_positions(run: list[int], names: list[str], data: list[Row], taken: se
     return kept
 
 
+def _in_order(run: list[int], names: list[str]) -> list[int]:
+    """Numbered headings set the order, as after a sort to p1, p10, p2. Upstream ones (-2, u2, m2) count down."""
+    matches = [match for column in run if (match := _POSITION.fullmatch(names[column]))]
+    if len(matches) < len(run) or len({match[1] for match in matches}) > 1:
+        return run
+    return [column for _, column in sorted(zip((int(match[2]) for match in matches), run, strict=True))]
+
+
 def _choose(options: list[list[int]], names: list[str], wanted: str | None, file: str) -> list[int]:
     if wanted:
         if (column := find_column(wanted, names)) is None:
@@ -134,8 +143,9 @@ def read_table(table: Table, sequence: str | None, id: str | None, labels: Seque
     taken = {find_column(name, names) for name in (id, *labels) if name}
     options = [option for option in options if len(option) > 1 or option[0] not in taken] or options
     columns = _choose(options, names, sequence, table.file)
+    data = [row for row in data if _joined(row, columns)]
     if len(columns) > 1:
-        columns = _only_positions(columns, given, data, taken)
+        columns = _in_order(_only_positions(columns, given, data, taken), given)
     others = [column for column in range(len(names)) if column not in columns]
     free = [column for column in others if column not in taken]
     id_column = find_column(id, names) if id else _id_column(names, free, data)
@@ -168,10 +178,10 @@ def _first_line(sample: list[Row], first: int) -> int:
 def _parts(rows: Iterator[Row], columns: list[int], file: str) -> Iterator[list[tuple[Row, str]]]:
     part, letters = [], 0
     for row in rows:
-        if row.cells[0].startswith("#") and not _is_dna(_joined(row, columns)):
-            continue
         cells = [row.cells[column] for column in columns]
         text = "".join(cells)
+        if row.cells[0].startswith(("#", "```")) and not _is_dna(text):
+            continue
         if len(columns) > 1:
             # "?" is the missing value of ARFF and UCI files, and the position must keep its place.
             text = text.replace("?", "N")

@@ -3,8 +3,12 @@
 Two sequences are linked when the shorter, on either strand, is within `(1 - identity) * its length` edits of
 some stretch of the longer. An edit breaks at most one of the shorter's disjoint k-mers, its *pieces*. So of
 any `edits + 1` pieces one occurs whole in the partner, and looking up the rarest finds every link.
+
+In a large set of one gene, most pairs share pieces without being linked. So each sequence follows its rarest
+words first, and has a bounded effort for candidates that fail.
 """
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +19,8 @@ from seqgrid.errors import UsageError
 
 SHORTEST = 20  # anything shorter lies inside unrelated sequences by chance, so only its exact copies count
 LONGEST_ALIGNED = 10_000  # longer ones are judged by shared pieces, which allows for rearranged genomes
+EFFORT = 3e10  # steps for all sequences together, a minute or two, before any search is cut short
+EFFORT_A_LETTER = 200  # the least that a sequence gets, however many there are
 
 _WORD = 16  # letters that fit 32 bits
 _CHANCE_HITS = 1e8  # more than this would take minutes
@@ -104,9 +110,15 @@ def _link(codes: np.ndarray, starts: np.ndarray, lengths: np.ndarray, identity: 
     codes.flags.writeable = False
     queries = Queries(codes, starts, lengths, np.where(long, -1, edits), pieces - needed)
     parents = np.arange(len(lengths))
+    effort = np.maximum(EFFORT_A_LETTER * lengths, int(EFFORT / len(lengths)))
     for k in np.unique(sizes).tolist():
         index = _index(queries, np.where(sizes == k, pieces, 0), k)
-        similarity_kernels.link(queries, index, int(np.argmax(sizes == k)), parents)
+        similarity_kernels.link(queries, index, int(np.argmax(sizes == k)), parents, effort)
+    if crowded := int((effort < 0).sum()):
+        logging.getLogger(__name__).info(
+            "%s sequences resemble so many others that only the likeliest near copies were checked.",
+            f"{crowded:,}",
+        )
     while ((grandparents := parents[parents]) != parents).any():
         parents = grandparents
     return parents

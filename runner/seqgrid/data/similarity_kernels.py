@@ -13,6 +13,8 @@ _LOW = 0xFFFFFFFF
 _ONE, _TOP, _NONE, _ALL = np.uint64(1), np.uint64(63), np.uint64(0), ~np.uint64(0)
 _int: Any = np.int64  # numba would compile a callee again for each other width of integer
 _LETTERS = len(LETTERS)
+_VISIT = 4  # the effort of looking at a candidate, where comparing one piece is 1
+_GLANCES = 1  # candidates a word once the effort is spent: enough to meet a flood of copies
 _STRIP = 32  # letters aligned between two looks at whether the alignment can still succeed
 
 _inner = kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
@@ -27,10 +29,14 @@ class _Target(NamedTuple):
     matches: np.ndarray  # (blocks of 64 positions, letters): a bit where the target has the letter
     column: np.ndarray  # (blocks, 2): bits where the edit distance rises, and falls, down a column
     tried: np.ndarray  # the last comparison that aligned in each band of diagonals
+    queue: np.ndarray  # the words to follow up, the rarer first
 
 
-def link(queries: Queries, index: Index, first: int, parents: np.ndarray) -> None:
-    """Join, in the forest `parents`, each sequence from `first` on with the indexed ones that it holds."""
+def link(queries: Queries, index: Index, first: int, parents: np.ndarray, effort: np.ndarray) -> None:
+    """Join, in the forest `parents`, each sequence from `first` on with the indexed ones that it holds.
+
+    Each sequence pays from its `effort` for the candidates that fail.
+    """
     longest = int(queries.lengths[-1])
     blocks = longest // 64 + 2
     target = _Target(
@@ -39,12 +45,13 @@ def link(queries: Queries, index: Index, first: int, parents: np.ndarray) -> Non
         np.empty((blocks, _LETTERS), np.uint64),
         np.empty((blocks, 2), np.uint64),
         np.zeros(blocks, np.int64),
+        np.empty(longest + 1, np.int32),
     )
     compared = np.full(2 * len(parents), -1, np.int32)
     skips = np.arange(1, len(index.holders) + 1, dtype=np.int32)
     # Ctrl-C is only noticed between calls.
     for start in range(first, len(parents), 64):
-        _link(queries, index, target, start, min(start + 64, len(parents)), parents, compared, skips)
+        _link(queries, index, target, start, min(start + 64, len(parents)), parents, compared, skips, effort)
 
 
 @_outer
@@ -79,16 +86,15 @@ def _link(
     parents: np.ndarray,
     compared: np.ndarray,
     skips: np.ndarray,
+    effort: np.ndarray,
 ) -> None:
     holders = index.holders
     for own in range(first, stop):
         length, root, masked = queries.lengths[own], _root(parents, own), False
-        for hit in range(_find_words(queries, index, target, own)):
-            if target.hits[hit, 2] >= 0:
-                continue
-            word = target.hits[hit, 1]
+        for place in range(_find_words(queries, index, target, own)):
+            word, glances = target.queue[place], _GLANCES
             at, end = _int(index.holder_starts[word]), index.holder_starts[word + 1]
-            while at < end and queries.lengths[holders[at] >> 1] <= length:
+            while at < end and queries.lengths[holders[at] >> 1] <= length and glances:
                 query = _int(holders[at])
                 other = _root(parents, query >> 1)
                 if other == root:
@@ -100,6 +106,8 @@ def _link(
                     at = _int(after)
                     continue
                 at += 1
+                effort[own] -= _VISIT
+                glances -= effort[own] < 0
                 if compared[query] == own:
                     continue
                 compared[query] = own
@@ -108,6 +116,7 @@ def _link(
                     spare -= target.latest[index.pieces[piece], 0] != own
                     if spare < 0:
                         break
+                effort[own] -= queries.breakable[query >> 1]
                 if spare < 0:
                     continue
                 if not masked:
@@ -120,11 +129,13 @@ def _link(
                         target.matches[position >> 6, code] |= _ONE << np.uint64(position & 63)
                 if _holds(queries, index, target, own, query):
                     parents[other] = root
+                else:
+                    effort[own] -= 2 * queries.lengths[query >> 1]
 
 
 @_inner
 def _find_words(queries: Queries, index: Index, target: _Target, own: int) -> int:
-    """Fill `target.hits` and `target.latest` with the indexed words that sequence `own` holds."""
+    """Fill `target` with the indexed words that sequence `own` holds, and give the length of its queue."""
     hits, k, start = target.hits, index.k, queries.starts[own]
     word, mask, passed = 0, (1 << 2 * k) - 1, 0
     # This loop has no branch on what it loads, so its cache misses overlap.
@@ -148,7 +159,17 @@ def _find_words(queries: Queries, index: Index, target: _Target, own: int) -> in
         word = _int(hits[hit, 1])
         hits[hit, 2] = target.latest[word, 1] if target.latest[word, 0] == own else -1
         target.latest[word, 0], target.latest[word, 1] = own, hit
-    return count
+    queued, fewest, commonest = 0, 1, 1
+    while fewest <= commonest:
+        for hit in range(count):
+            word = _int(hits[hit, 1])
+            holders = index.holder_starts[word + 1] - index.holder_starts[word]
+            commonest = holders if holders > commonest else commonest
+            if hits[hit, 2] < 0 and fewest <= holders < 4 * fewest:
+                target.queue[queued] = word
+                queued += 1
+        fewest *= 4
+    return queued
 
 
 @_inner

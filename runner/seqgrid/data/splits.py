@@ -65,11 +65,17 @@ def hold_out_each(items: Items, count: int, seed: int) -> np.ndarray:
 
 
 def hold_out_folds(items: Items, folds: int, seed: int) -> list[np.ndarray]:
-    """Disjoint masks that cover all items, except groups that hold the whole of a class."""
+    """Disjoint masks that cover all items, except groups that a class needs in order to be trained."""
     group, label, _ = items.parts
     free = ~np.isin(items.groups, group[items.class_groups[label] == 1])
     fold = np.full(len(free), -1)
     fold[free] = assign_folds(items.labels[free], items.groups[free], folds, seed)
+    # Folds are balanced by a group's first label, so a class in mixed groups may have fallen into one fold.
+    lowest, highest = np.full(len(items.class_weights), folds), np.full(len(items.class_weights), -1)
+    np.minimum.at(lowest, items.labels, fold)
+    np.maximum.at(highest, items.labels, fold)
+    for stranded in np.flatnonzero((lowest == highest) & (lowest >= 0)):
+        fold[items.groups == group[label == stranded][0]] = -1
     return [fold == index for index in range(folds)]
 
 

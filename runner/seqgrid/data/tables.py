@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -31,7 +32,7 @@ def plain(name: str) -> str:
     >>> plain("#Feature ID")
     'featureid'
     """
-    return re.sub(r"[\s_#.-]", "", name).casefold()
+    return re.sub(r"[\s_#.-]", "", unicodedata.normalize("NFC", name)).casefold()
 
 
 def find_name(wanted: str, names: Iterable[str]) -> str | None:
@@ -91,6 +92,9 @@ class Table:
             return len(rows), sum(len(row.cells) == width for row in rows)
 
         fits = {separator: fit(separator) for separator in _SEPARATORS}
+        head = "".join(self._head[:200])
+        if ",\t" in head and not re.search(r"[^,\s] *\t", head):
+            del fits["\t"]  # tabs only pad the cells after commas
         used = [separator for separator in fits if fits[separator][0]]
         return [*sorted(used, key=fits.__getitem__, reverse=True), " "]
 

@@ -82,7 +82,7 @@ def _paths(source: Source) -> list[str]:
 
 
 def _seen_from(folder: Path, path: str) -> str:
-    if path.startswith(("builtin:", "~")) or os.path.isabs(path):
+    if path.startswith("builtin:") or os.path.isabs(os.path.expanduser(path)):
         return path
     # Links are followed in folders, where ".." depends on them, but not in a file, whose name may be a label.
     if os.path.exists(path):

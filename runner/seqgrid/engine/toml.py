@@ -1,5 +1,6 @@
 """Reading a TOML file into a checked model, with errors that name the key and the way out."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -10,6 +11,16 @@ from pydantic_core import ErrorDetails
 from seqgrid.errors import UsageError, suggest
 
 Table = TypeVar("Table", bound=BaseModel)
+
+_FAULTS = {
+    r"[\u201c\u201d\u2018\u2019]": 'It has curly quotes; use plain ones (").',
+    r"[^\S \t]": "It has a no-break space, as text from a web page does; type a plain one.",
+    r"^```": "Remove the code fence.",
+    r"\\": "Write paths with / or inside 'single quotes'.",
+    r"=\s*(True|False)\b": "Write true and false in lower case.",
+    r"=\s*(\d+,\d|\.\d|[\d.]+\s*%)": "Write a number as 0.8, and several as [0.6, 0.8].",
+    r"=\s*\[?\s*(?!true|false)[A-Za-z]": "Put text in quotes.",
+}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -23,12 +34,16 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path} is not UTF-8 text. If it is the TOML file you meant, save it as UTF-8."
         ) from error
     except tomllib.TOMLDecodeError as error:
-        hint = ""
-        if "\\" in text:
-            hint = " Write paths with / or inside 'single quotes'."
-        if any(quote in text for quote in "\u201c\u201d\u2018\u2019"):
-            hint = ' It has curly quotes; use plain ones (").'
-        raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from error
+        raise UsageError(f"{path} is not valid TOML: {error}.{_advice(text, str(error))}") from error
+
+
+def _advice(text: str, error: str) -> str:
+    """The line that the parser stopped at, and its likely fault."""
+    if not (place := re.search(r"at line (\d+)", error)):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1].strip(" \t")
+    hint = next((hint for fault, hint in _FAULTS.items() if re.search(fault, line)), "")
+    return f" The line is {line[:80]!r}. {hint}".rstrip()
 
 
 def check(table: type[Table], content: Any, where: str) -> Table:
@@ -61,7 +76,8 @@ def _table_within(annotation: Any) -> type[BaseModel] | None:
 
 def _describe(problem: ErrorDetails, key: str) -> str:
     value = problem["input"]
-    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
+    reason = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    reason = re.sub(r"^(Input|String|List|Value) should", "should", reason)
     if problem["type"] == "missing":
         return f"{key!r} is missing."
     if problem["type"] == "literal_error" and isinstance(value, str):
@@ -69,4 +85,6 @@ def _describe(problem: ErrorDetails, key: str) -> str:
         return f"{key} = {value!r} is not possible. {suggest(value, valid)}"
     if isinstance(value, dict):
         return f"{f'[{key}] ' if key else ''}{reason}."
+    if problem["type"] in ("int_type", "float_type") and re.fullmatch(r"'[\d.]+'", repr(value)):
+        reason += ", without quotes"
     return f"{key} = {value!r} {reason}."
