@@ -92,9 +92,8 @@ def compare_files(paths: list[Path], label: str, folder: Path) -> None:
             print(f"{job.__name__:<18}{path.name:<26}{taken:7.2f} s {peak:5.0f} MB {ratio:5.1f} x the first")
     if shutil.which("cd-hit-est"):
         peer = cd_hit(read(paths[0], label), folder)
-        print(
-            f"{'cd-hit-est':<18}{paths[0].name:<26}{peer:7.2f} s, {peer / first['similarity_split']:.1f} x ours"
-        )
+        ratio = peer / first["similarity_split"]
+        print(f"{'cd-hit-est':<18}{paths[0].name:<26}{peer:7.2f} s, {ratio:.1f} x ours")
 
 
 def compare_reads(count: int, folder: Path) -> None:

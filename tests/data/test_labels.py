@@ -70,6 +70,17 @@ def test_labels_in_headers(header, options, load):
     assert load(fasta(header), **options).labels == ["Mus musculus"]
 
 
+def test_a_header_that_is_only_a_label(load):
+    with pytest.raises(DataError, match="use `label = 1`"):
+        load(fasta(*"010101"))
+    assert load(fasta(*"010101"), label=1).labels == list("010101")
+
+
+def test_a_field_that_could_be_the_label_is_suggested(load):
+    with pytest.raises(DataError, match=r"\(--label 2\) would give 2 classes"):
+        load(fasta("a|x", "b|x", "c|y", "d|y"))
+
+
 def test_groups_are_named_as_labels_are(load):
     data = load(fasta("a label=x genome=1", "b label=x genome=2", "c label=y genome=2"), group="genome")
     assert (data.labels, data.groups) == (["x", "x", "y"], ["1", "2", "2"])

@@ -81,8 +81,9 @@ def test_wrapping_line_ends_compression_and_block_size_change_nothing(seed, tmp_
         lambda text: text.replace("\n>", "\n\n \n\ufeff>").replace(">", "> "),
         lambda text: re.sub("([ACGT]{10})", r"\1 ", text).replace("\n", " \n"),
         lambda text: text.replace(" species=", " [Species=").replace("\nA", "]\nA"),
+        lambda text: textwrap.indent(text, "  "),
     ],
-    ids=["comments", "joined files", "spaces", "NCBI keys"],
+    ids=["comments", "joined files", "spaces", "NCBI keys", "indented"],
 )
 def test_untidy_fasta(change, clean, load, records):
     rows = [row for row in clean if row[2].startswith("ATG")]
@@ -127,6 +128,10 @@ def test_a_truncated_fastq_record_is_refused(lost, clean, load):
 def test_a_refusal_names_the_cause(content, message, load):
     with pytest.raises(DataError, match=message):
         load(content, label="file")
+
+
+def test_fastq_may_follow_a_comment(clean, load, records):
+    assert records(load("# run 7, lane 2\n\n" + fastq(clean))) == clean
 
 
 def test_an_empty_file_has_no_batches(inputs):

@@ -134,6 +134,21 @@ def test_a_bad_row_is_named(row, message, clean, load):
         load(saved([["id", "label", "seq"], *clean[:4]]) + row + "\n" + saved(clean[4:]))
 
 
+@pytest.mark.parametrize("labels", [["E. coli, K12", "Mus"], ["E. coli, K12", "Mus, wild"]])
+def test_an_unquoted_separator_is_not_taken_for_row_names(labels, clean, inputs, load):
+    table = "id,label\n" + "".join(f"g{number},{labels[number % 2]}\n" for number in range(1, 13))
+    with pytest.raises(DataError, match="has 3 cells, but the table has 2 columns"):
+        load((inputs / "unlabelled.fasta").read_text(), table=table)
+
+
+def test_overlapping_kmers_are_joined_and_blocks_are_not(clean, load):
+    texts = [text for *_, text in clean]
+    for size, step in ((6, 1), (3, 3), (10, 10)):
+        spelt = [" ".join(text[at : at + size] for at in range(0, 151 - size, step)) for text in texts]
+        table = saved([["sequence", "label"], *zip(spelt, "01" * 6, strict=True)], delimiter="\t")
+        assert load(table).sequences.strings() == texts
+
+
 def test_two_sequence_columns_need_a_choice(clean, load):
     table = saved([["label", "left", "right"], *([label, text[:30], text[30:]] for _, label, text in clean)])
     with pytest.raises(DataError, match="'left' or 'right'"):

@@ -11,7 +11,7 @@ import dnaio
 from seqgrid.data import files, limits
 from seqgrid.errors import DataError
 
-_HEADER = re.compile(r"\n>([^\S\n]*(\S*).*)(?:\n(?![>;#]))?")  # the header, and its id
+_HEADER = re.compile(r"\n[ \t]*+>([^\S\n]*(\S*).*)(?:\n(?![>;# \t]))?")  # the header, and its id
 _COMMENT = re.compile(r"\n[;#].*")
 _RECORDS = 1000  # in a chunk that is read line by line
 

@@ -123,6 +123,10 @@ class Reading:
             )
         first = self.parts[0].batch
         example = f" Its first header is {first.headers[0][:100]!r}." if first.headers else ""
+        for number in "2345" if first.headers else "":
+            field = self.parts[0].get(number)
+            if field and all(field.values) and 2 <= (classes := len(set(field.values))) <= len(first) / 2:
+                example += f" Field {number} (--label {number}) would give {classes:,} classes."
         raise NoLabel(
             f"Found nothing in {self._where()} that gives two or more classes.{example} Name a header key, "
             "field or column with `label` (--label), or give `labels` (--labels) or `pattern` (--pattern)."
@@ -215,12 +219,18 @@ def _check_ids(part: Fields) -> list[str]:
     name, first = batch.ids[again], seen[batch.ids[again]]
     if batch.headers:
         binding = not lineages.parse(name) or "=" in name  # DADA2's headers are a lineage and no more
+        if part.source.label == "1" and (field := part.get("1")) and field.values == batch.ids:
+            return []
         places = f"records {first + 1} and {again + 1}"
     else:
         binding = bool(part.source.id or ID_NAMES & set(map(plain, batch.columns)))
         places = f"lines {batch.lines[first]} and {batch.lines[again]}"
     if binding or part.source.labels:
-        raise DataError(f"{part.file}: {places} have the same id, {name!r}. Give each record its own.")
+        few = batch.headers and len(set(batch.ids)) < len(batch) / 2
+        advice = "Give each record its own" + (
+            ", or if the ids are the labels, use `label = 1`" if few else ""
+        )
+        raise DataError(f"{part.file}: {places} have the same id, {name!r}. {advice}.")
     return [f"Some records of {part.file} share a name, such as {name!r} ({places})."]
 
 

@@ -36,7 +36,7 @@ class Partition:
         return rows if self.by_fragment else self.groups[self.source[rows]]
 
     def share_related(self, relatives: np.ndarray) -> float:
-        """The share of test sequences that have one of their `relatives` group, or themselves, in training."""
+        """The share of test sequences with one of their `relatives` group, or themselves, in training."""
         tested = relatives[self.sequences("test")]
         return float(np.isin(tested, relatives[self.sequences("train")]).mean()) if len(tested) else 0.0
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 __all__ = ["Batch", "expand_paths", "read_batches"]
 
 _RECORD_COST = 16  # bases that a record counts for at least, so that empty ones also end a batch
+_FASTQ_START = re.compile(rb"(?:\s|#[^\r\n]*)*+(?=@)")
 _FASTA_START = re.compile(rb"(?:^|[\r\n])[ \t]*(>)")
 _BARE_SEQUENCE = re.compile(rb"(?:^|[\r\n])(?![#;])[^\r\n]*?[ACGTUN]{20}", re.IGNORECASE)
 _MARKED_ROWS = re.compile(rb">[^\r\n]*[\t,;][ACGTUN]{20}[^\r\n]*[\r\n]+>", re.IGNORECASE)  # a table's ids
@@ -115,8 +116,8 @@ def _read_chunks(path: Path, source: "Source | None") -> Iterator[fastx.Chunk]:
     file = files.describe(path)
     blocks = files.read_blocks(path)
     head = next(blocks, b"")
-    if head.lstrip().startswith(b"@") and not _ARFF.match(head.lstrip()):
-        return fastx.read_fastq(chain([head.lstrip()], blocks), file, with_headers=source is not None)
+    if (start := _FASTQ_START.match(head)) and not _ARFF.match(head, start.end()):
+        return fastx.read_fastq(chain([head[start.end() :]], blocks), file, with_headers=source is not None)
     if (start := _FASTA_START.search(head)) and not _MARKED_ROWS.match(head, start.start(1)):
         # Comments or a title may come before the first record, but sequence may not.
         if _BARE_SEQUENCE.search(head, 0, start.start()):

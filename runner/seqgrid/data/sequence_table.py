@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from statistics import median
 
 from seqgrid.data.fastx import Chunk
@@ -90,7 +90,7 @@ def _only_positions(run: list[int], names: list[str], data: list[Row], taken: se
 
 
 def _in_order(run: list[int], names: list[str]) -> list[int]:
-    """Numbered headings set the order, as after a sort to p1, p10, p2. Upstream ones (-2, u2, m2) count down."""
+    """Numbered headings set the order, as after a sort to p1, p10, p2, unless upstream (-2, u2, m2)."""
     matches = [match for column in run if (match := _POSITION.fullmatch(names[column]))]
     if len(matches) < len(run) or len({match[1] for match in matches}) > 1:
         return run
@@ -189,6 +189,8 @@ def _parts(rows: Iterator[Row], columns: list[int], file: str) -> Iterator[list[
                 filled = len("".join(cells[: len(text)]))
                 if filled != len(text) or "" in cells[: len(text)]:
                     raise DataError(f"{file}, line {row.line}: each position's cell must hold one letter.")
+        elif " " in text:
+            text = _from_kmers(text)
         part.append((row, text))
         letters += len(text) + 1
         if letters > _CHUNK:
@@ -196,6 +198,18 @@ def _parts(rows: Iterator[Row], columns: list[int], file: str) -> Iterator[list[
             part, letters = [], 0
     if part:
         yield part
+
+
+def _from_kmers(text: str) -> str:
+    """Tables for language models spell a sequence as its overlapping k-mers.
+
+    >>> _from_kmers("ACG CGT GTT TTA")
+    'ACGTTA'
+    """
+    words = text.split()
+    overlapping = len(words[0]) > 2 and all(left[1:] == right[:-1] for left, right in pairwise(words))
+    # Blocks of a run of one letter overlap too; GenBank's hold ten.
+    return words[0] + "".join(word[-1] for word in words[1:]) if overlapping and len(words[0]) < 10 else text
 
 
 def _refuse_unless_empty(table: Table) -> None:

@@ -138,7 +138,7 @@ class Table:
         best = max(reversed(above), key=merit, default=None)
         if best is None or (not merit(best)[0] and merit(best)[1] < max(min(filled, 2), filled - 1)):
             return [""] * max(len(row.cells) for row in data), 0
-        if len(best.cells) == width - 1 and any(cell(row, width - 1) for row in data):
+        if len(best.cells) == width - 1 and _has_row_names(best.cells, data):
             return ["", *best.cells], best.line  # R gives its row names no heading
         return best.cells, best.line
 
@@ -155,6 +155,17 @@ class Table:
                 row = Row(row.line, (row.cells + [""] * width)[:width])
             if row.cells != names:
                 yield row
+
+
+def _has_row_names(names: list[str], data: Sequence[Row]) -> bool:
+    """Whether rows are one cell wider than their headings for that reason, not for an unquoted separator."""
+    unique = [0, *(place for place, name in enumerate(names, 1) if plain(name) in ID_NAMES)]
+    rows = [row for row in data if row.cells != names]
+    return (
+        all(len(row.cells) > len(names) for row in rows)
+        and any(row.cells[len(names)] for row in rows)
+        and all(len({row.cells[place] for row in rows}) == len(rows) for place in unique)
+    )
 
 
 def _swallows(row: Row, separator: str) -> bool:
