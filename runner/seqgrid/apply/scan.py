@@ -1,11 +1,11 @@
 """Slide a site model along both strands of whole sequences, and write the sites as BED6."""
 
+import logging
 import re
-from collections import Counter, deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from joblib import cpu_count
@@ -13,10 +13,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import logit, logsumexp
 from threadpoolctl import threadpool_limits
 
+from seqgrid.apply.classifier import load_model
+from seqgrid.apply.predict import _in_order, _output, _refuse_overwriting
 from seqgrid.apply.stretches import BREAK, Stretch, read_stretches
 from seqgrid.data import alphabet
 from seqgrid.errors import DataError, UsageError
 from seqgrid.models.protocol import Model
+
+log = logging.getLogger(__name__)
 
 _STRETCH_LETTERS = 1 << 17
 _BLOCK_LETTERS = 1 << 21  # of the windows that are scored at once
@@ -24,6 +28,31 @@ _MOST_AMBIGUOUS = 0.1  # of a window's letters
 _COMPLEMENT = np.append(alphabet.COMPLEMENT, np.full(256 - len(alphabet.COMPLEMENT), BREAK, np.uint8))
 
 Tally = Counter[str]
+
+
+def scan(
+    model: Path,
+    fasta: Path,
+    out: Path | None,
+    prior: float,
+    min_score: int,
+    workers: int | None = None,
+    trusted: Sequence[str] = (),
+) -> None:
+    """The command: BED to `out`, and a summary to the log."""
+    _refuse_overwriting(out, [model, fasta])
+    classifier = load_model(model, trusted)
+    scanner = Scanner(classifier.model, classifier.sites, prior, min_score)
+    with _output(out) as stream:
+        tally = scanner.write(fasta, stream, workers)
+    log.info(
+        f"{tally['sites']:,} sites among {tally['scored']:,} candidates in {tally['letters']:,} letters."
+    )
+    if tally["skipped"]:
+        log.warning(
+            f"Another {tally['skipped']:,} were not scored: their window of {scanner.width} letters runs "
+            "past a sequence's end, or more than a tenth of it is ambiguous."
+        )
 
 
 class Scanner:
@@ -57,27 +86,18 @@ class Scanner:
             for type, site in zip(types, self.sites, strict=True)
         ]
 
-    def write(self, fasta: Path, out: BinaryIO, workers: int | None = None) -> Tally:
+    def write(self, fasta: Path, out: IO[bytes], workers: int | None = None) -> Tally:
         """Write BED lines in the order of the file, then by coordinate.
 
         Returns counts of `letters`, of the candidates `scored` and `skipped`, and of the `sites` written.
         """
         total: Tally = Counter()
+        stretches = read_stretches(fasta, _STRETCH_LETTERS, self.width)
         with threadpool_limits(1):
-            for lines, tally in self._scan_in_order(fasta, workers or cpu_count()):
+            for lines, tally in _in_order(self._scan, stretches, workers or cpu_count()):  # type: ignore[arg-type]
                 out.write(lines)
                 total += tally
         return total
-
-    def _scan_in_order(self, fasta: Path, workers: int) -> Iterator[tuple[bytes, Tally]]:
-        pending: deque[Future[tuple[bytes, Tally]]] = deque()
-        with ThreadPoolExecutor(workers) as pool:
-            for stretch in read_stretches(fasta, _STRETCH_LETTERS, self.width):
-                pending.append(pool.submit(self._scan, stretch))
-                if len(pending) > workers:
-                    yield pending.popleft().result()
-            for future in pending:
-                yield future.result()
 
     def _scan(self, stretch: Stretch) -> tuple[bytes, Tally]:
         codes = stretch.codes

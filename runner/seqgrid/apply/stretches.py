@@ -52,6 +52,7 @@ def _read_pieces(path: Path) -> Iterator[str | np.ndarray]:
     """Each sequence's name, then its codes in pieces."""
     file = files.describe(path)
     name, done = "", 0
+    taken: set[str] = set()
     for text in _read_texts(path):
         for place, part in enumerate(_HEADER_OR_COMMENT.split(text)):
             if place % 2 and part.startswith(">"):
@@ -59,6 +60,11 @@ def _read_pieces(path: Path) -> Iterator[str | np.ndarray]:
                 if not name:
                     raise DataError(f"{file}: a sequence has no name after its '>', and BED needs one.")
                 files.check_utf8([name], "id", file)
+                if name in taken:
+                    raise DataError(
+                        f"{file}: two sequences are named {name!r}, and BED cannot tell them apart."
+                    )
+                taken.add(name)
                 yield name
             elif not place % 2 and (letters := "".join(part.split())):
                 if not name:

@@ -1,18 +1,14 @@
 """The command that finds splice sites in whole sequences."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from seqgrid.errors import UsageError
-
 app = typer.Typer()
 
 PRIOR = 0.01
-MIN_SCORE = 500
+MIN_SCORE = 250  # near the best F1 under that prior, in cross-validation on human and fly windows
 
 
 @app.command()
@@ -27,25 +23,11 @@ def scan(
         int, typer.Option(min=0, max=1000, help="A score is 1000 times a site's probability.")
     ] = MIN_SCORE,
     workers: Annotated[int | None, typer.Option(min=1, help="Threads. By default, one a core.")] = None,
+    trust: Annotated[
+        list[str] | None, typer.Option(metavar="TYPE", help="A type that a `sklearn` model may build.")
+    ] = None,
 ) -> None:
     """Find splice sites on both strands, as BED6 that marks each intron's terminal dinucleotide."""
-    from seqgrid.apply.classifier import load_model
-    from seqgrid.apply.scan import Scanner
-    from seqgrid.store.files import publish
+    from seqgrid.apply.scan import scan
 
-    if out and out.exists() and any(path.exists() and out.samefile(path) for path in (file, fasta)):
-        raise UsageError(f"--out would overwrite the input {out}.")
-    classifier = load_model(file)
-    scanner = Scanner(classifier.model, classifier.sites, prior, min_score)
-    with publish(out) if out else nullcontext(sys.stdout.buffer) as stream:
-        tally = scanner.write(fasta, stream, workers)
-        stream.flush()
-    summary = (
-        f"{tally['sites']:,} sites among {tally['scored']:,} candidates in {tally['letters']:,} letters."
-    )
-    if tally["skipped"]:
-        summary += (
-            f" Another {tally['skipped']:,} were not scored: their window of {scanner.width} letters runs "
-            "past a sequence's end, or more than a tenth of it is ambiguous."
-        )
-    print(summary, file=sys.stderr)
+    scan(file, fasta, out, prior, min_score, workers, trust or ())

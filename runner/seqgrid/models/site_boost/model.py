@@ -13,7 +13,7 @@ from seqgrid.models.protocol import Arrays, Model, Scores, Shape, Training
 from seqgrid.models.site_layout import check_junction, find_junction
 
 _FOLDS = 4
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 496  # fits the cache; a power of two would put every row of a block in the same cache sets
 _LINEAR_C = 0.03
 _LINEAR_SHARE = 0.75  # of the linear model's log odds; the trees supply the rest
 _COUNTED_SCALE = 0.5  # counted features are many and weak, so the linear model trusts them less
