@@ -169,6 +169,8 @@ def load_model(path: str | Path, trusted: Sequence[str] = ()) -> Classifier:
         if hasattr(model, "trusted"):
             model.trusted = [trusted] if isinstance(trusted, str) else list(trusted)
         model.load_arrays(groups["model"])
+        if not model.classes_.shape == model.class_count_.shape == model.log_prior_.shape:
+            raise ValueError("its lists of classes disagree")
         chains = (
             Chains.stored(**groups[name]) if name in groups else None for name in ("background", "strands")
         )

@@ -52,7 +52,7 @@ class KmerBayes(Model):
         batches = []
         for k, places in places_by(cell.k for cell in cells).items():
             entries = min(classes * 4**k / 2, bases)
-            scoring = shape.scored_rows * shape.length * ((3e-8 if k > 9 else 6e-9) + 1e-10 * classes)
+            scoring = shape.scored_rows * shape.length * ((3e-8 if k > 9 else 6e-9) + 1.5e-10 * classes)
             seconds = (
                 5e-9 * 4**k + (4e-8 if k > 9 else 1e-8) * bases + len(places) * (1e-8 * entries + scoring)
             )
