@@ -2,8 +2,8 @@
 
     python experiments/benchmarks/reading.py paperscale17.fasta.gz markers10x.fasta.gz
 
-Times are CPU seconds after imports and compilation. The peers are dnaio, which only parses, and
-`cd-hit-est` where it is installed, which is run on the first file only.
+Times are CPU seconds; only the whole process's include imports.
+The peers are dnaio, which only parses, and `cd-hit-est` where it is installed, on the first file only.
 """
 
 import argparse
@@ -68,8 +68,11 @@ def similarity_split(path: Path, label: str) -> float:
     )
 
 
-def with_peak(job: Callable[..., float], *arguments: Any) -> tuple[float, float]:
-    return job(*arguments), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def with_peak(job: Callable[..., float], *arguments: Any) -> np.ndarray:
+    """The job's seconds, the whole process's, and its peak megabytes."""
+    return np.array(
+        [job(*arguments), time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]
+    )
 
 
 def cd_hit(data: Dataset, folder: Path) -> float:
@@ -83,17 +86,20 @@ def cd_hit(data: Dataset, folder: Path) -> float:
 
 def compare_files(paths: list[Path], label: str, folder: Path) -> None:
     context = multiprocessing.get_context("spawn")
-    first: dict[str, float] = {}
+    first: dict[str, np.ndarray] = {}
     for job in (to_fragments, similarity_split):
         for path in paths:
             with context.Pool(1) as pool:
-                taken, peak = pool.apply(with_peak, (job, path, label))
-            ratio = taken / first.setdefault(job.__name__, taken)
-            print(f"{job.__name__:<18}{path.name:<26}{taken:7.2f} s {peak:5.0f} MB {ratio:5.1f} x the first")
+                cost = pool.apply(with_peak, (job, path, label))
+            ratio = cost / first.setdefault(job.__name__, cost)
+            print(
+                f"{job.__name__:<18}{path.name:<26}{cost[0]:7.2f} s ({ratio[0]:.1f} x the first); "
+                f"whole process {cost[1]:.2f} s ({ratio[1]:.1f} x), {cost[2]:.0f} MB"
+            )
     if shutil.which("cd-hit-est"):
         peer = cd_hit(read(paths[0], label), folder)
-        ratio = peer / first["similarity_split"]
-        print(f"{'cd-hit-est':<18}{paths[0].name:<26}{peer:7.2f} s, {ratio:.1f} x ours")
+        speedup = peer / first["similarity_split"][0]
+        print(f"{'cd-hit-est':<18}{paths[0].name:<26}{peer:7.2f} s, {speedup:.1f} x ours")
 
 
 def compare_reads(count: int, folder: Path) -> None:
@@ -133,10 +139,10 @@ def main() -> None:
         "--hard", type=int, nargs="*", default=[10_000, 40_000], help="sizes of the hard cases"
     )
     options = parser.parse_args()
+    load_kernels()
     with tempfile.TemporaryDirectory() as folder:
         compare_files(options.paths, options.label, Path(folder))
         compare_reads(options.reads, Path(folder))
-    load_kernels()
     for count in options.hard:
         for name, rows in hard_cases(count).items():
             taken = seconds(lambda rows=rows: similarity_groups(Sequences.of(rows)))

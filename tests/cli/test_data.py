@@ -63,7 +63,7 @@ def test_init_replaces_only_an_experiment_file_and_only_when_told(cli, tmp_path)
         assert (tmp_path / name).read_text() == "mine"
 
 
-def test_the_command_that_init_suggests_runs(cli, tmp_path):
+def test_what_init_suggests_runs_and_bad_input_later_leaves_its_results(cli, tmp_path):
     rng = random.Random(0)
     with open(tmp_path / "my promoters.data", "w") as stream:
         for number in range(80):
@@ -81,3 +81,21 @@ def test_the_command_that_init_suggests_runs(cli, tmp_path):
     rows = csv.DictReader(table.splitlines(), delimiter="\t")
     top1 = {row["model"]: float(row["top1"]) for row in rows if row["subset"] == "test"}
     assert top1["site-boost"] > 0.9
+
+    def contents():
+        return {path: path.read_bytes() for path in (tmp_path / command[-1]).rglob("*") if path.is_file()}
+
+    before = contents()
+    with open(tmp_path / "my promoters.data", "a") as stream:
+        stream.write("+,P80,\t\tacgt!cgt\n")
+    assert "line 81 ('P80')" in cli(*command, cwd=tmp_path, status=1).stderr
+    assert contents() == before
+
+
+def test_a_negative_control_gives_a_table_with_no_rows(cli, tmp_path):
+    spec = f"[data]\npath = '{INPUTS / 'clean.fasta'}'\n[[model]]\nkind = 'kmer-bayes'\nk = 6\n"
+    (tmp_path / "x.toml").write_text(spec)
+    cli("run", "x.toml", "--out", "run", "--workers", 1, cwd=tmp_path)
+    cli("export", "run", "--out", "model", cwd=tmp_path)
+    (heading,) = cli("predict", "model", INPUTS / "empty.fastq", cwd=tmp_path).stdout.splitlines()
+    assert heading.startswith("id\tlabel\tconfidence")

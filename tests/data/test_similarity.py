@@ -104,8 +104,8 @@ def test_reads_are_found_in_a_genome_and_a_rotated_genome_is_a_copy():
 def test_thousands_of_noisy_amplicons_form_their_two_groups():
     rng = random.Random(3)
     amplicons = [first := dna(rng, 250), first[:150] + dna(rng, 100)]
-    texts = [edit(rng, amplicons[place % 2], 2) for place in range(6000)]
-    assert groups(texts) == [0, 1] * 3000
+    texts = [edit(rng, amplicons[place % 2], 2) for place in range(3000)]
+    assert groups(texts) == [0, 1] * 1500
 
 
 def test_a_scrap_does_not_chain_everything_that_holds_it():

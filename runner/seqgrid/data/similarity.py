@@ -164,7 +164,7 @@ def _index(queries: Queries, counts: np.ndarray, k: int) -> Index:
     holders = np.repeat(np.arange(len(counts), dtype=np.int32), counts)[places[chosen]]
     holder_starts = _starts(words[chosen], len(keys))
     bits = len(keys).bit_length()
-    bucket_shift, present_shift = 32 - max(bits - 2, 1), 32 - min(bits + 4, 32)
+    bucket_shift, present_shift = 32 - max(bits - 2, 1), 32 - min(bits + 3, 32)
     buckets = _starts(keys >> bucket_shift, 1 << (32 - bucket_shift))
     present = np.zeros(1 << (29 - present_shift), np.uint8)
     np.bitwise_or.at(

@@ -138,13 +138,15 @@ def _find_words(queries: Queries, index: Index, target: _Target, own: int) -> in
     """Fill `target` with the indexed words that sequence `own` holds, and give the length of its queue."""
     hits, k, start = target.hits, index.k, queries.starts[own]
     word, mask, passed = 0, (1 << 2 * k) - 1, 0
-    # This loop has no branch on what it loads, so its cache misses overlap.
+    # Neither a branch nor the place of a store depends on what this loop loads, so its cache misses overlap.
     for position in range(queries.lengths[own]):
         word = (word << 2 | _int(queries.codes[start + position]) & 3) & mask
         key = word * _MIX & _LOW
         bit = key >> index.present_shift
-        hits[passed, 0], hits[passed, 1] = position + 1 - k, key
-        passed += _int(index.present[bit >> 3]) >> (bit & 7) & (position + 1 >= k)
+        hits[position, 1], hits[position, 2] = key, _int(index.present[bit >> 3]) >> (bit & 7) & 1
+    for position in range(k - 1, queries.lengths[own]):
+        hits[passed, 0], hits[passed, 1] = position + 1 - k, hits[position, 1]
+        passed += hits[position, 2]
     for hit in range(passed):
         hits[hit, 2] = index.buckets[(hits[hit, 1] & _LOW) >> index.bucket_shift]
     count, last = 0, len(index.keys) - 1
