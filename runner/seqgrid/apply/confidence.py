@@ -12,6 +12,7 @@ from scipy.special import expit
 
 KNOTS = 12
 FARTHEST = 1e10  # bases
+FAR_GROWTH = 0.5  # the power of length with which tempered evidence grows in the end
 RIDGE = 0.1
 
 
@@ -71,15 +72,18 @@ class Confidence:
 
         bounds = [(value - 6, value + 6) for value in start.ravel()]
         found = minimize(loss, start.ravel(), jac=True, bounds=bounds, options={"maxiter": 100, "ftol": 1e-7})
-        return cls._extended(knots, found.x.reshape(start.shape) @ knot_powers)
+        return cls._extended(knots, found.x.reshape(start.shape) @ knot_powers, gaps.mean(axis=1), lengths)
 
     @classmethod
-    def _extended(cls, knots: np.ndarray, curves: np.ndarray) -> "Confidence":
-        """Gaps go on growing past the longest read seen, so the slope goes on falling as it did."""
+    def _extended(
+        cls, knots: np.ndarray, curves: np.ndarray, mean_gaps: np.ndarray, lengths: np.ndarray
+    ) -> "Confidence":
+        """Gaps go on growing past the longest read seen. The slope falls, so length alone adds little."""
         last = curves[:, -1].copy()
         if len(knots) > 1:
             fall = (curves[0, -1] - curves[0, 0]) / np.log(knots[-1] / knots[0])
-            last[0] += np.clip(fall, -1, 0) * np.log(FARTHEST / knots[-1])
+            growth = np.polyfit(np.log(lengths.clip(1)), np.log(mean_gaps + 1e-6), 1)[0]
+            last[0] += np.clip(fall, -1, -np.clip(growth, 0, FAR_GROWTH)) * np.log(FARTHEST / knots[-1])
         return cls(np.append(knots, FARTHEST), np.column_stack([curves, last]))
 
 

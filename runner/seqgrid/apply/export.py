@@ -9,14 +9,15 @@ import numpy as np
 from seqgrid.apply.classifier import Classifier
 from seqgrid.apply.confidence import Confidence
 from seqgrid.apply.foreign import ForeignTest
-from seqgrid.apply.held_out import HeldOut, hold_out, in_pieces
+from seqgrid.apply.held_out import SLOW, HeldOut, hold_out, in_pieces
 from seqgrid.apply.scorer import Scorer
 from seqgrid.apply.sites import describe_sites
 from seqgrid.data.dataset import Dataset
 from seqgrid.data.fragments import Cut
 from seqgrid.errors import UsageError
 from seqgrid.models.combine import Rule
-from seqgrid.models.protocol import Model, Training
+from seqgrid.models.protocol import Model, Shape, Training
+from seqgrid.results.text import duration
 from seqgrid.store.model_file import is_model_file
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,7 @@ USUAL_READ = 150
 
 
 def export(run_folder: str | Path, out: str | Path, model: str | None = None) -> Classifier:
-    """Save the run's best cell, or the best of the models with the name or kind `model`, to the file `out`."""
+    """Save the run's best cell, or the best of the models with the name or kind `model`, as `out`."""
     from seqgrid.engine.winner import winner
 
     out = Path(out)
@@ -55,6 +56,9 @@ def build(
 ) -> Classifier:
     """Fit a copy of `model` on `dataset`, with confidence calibrated on held-out `groups`."""
     whole = Training.of(dataset.sequences, dataset.labels, groups)
+    seconds = _seconds_to_fit(model, cut, whole)
+    if seconds > SLOW:
+        log.info("A fit on all the data takes about %s, and calibration needs more.", duration(seconds))
     scorer = Scorer.fit(model, cut, combine, whole)
     if lost := len(whole.classes) - len(scorer.model.classes_):
         log.warning("%d classes have no sequence as long as a fragment, and will never be called.", lost)
@@ -66,7 +70,7 @@ def build(
             "It may be too high for other strains.",
             lone,
         )
-    held = hold_out(scorer, pieces, shortest)
+    held = hold_out(scorer, pieces, shortest, seconds)
     foreign, kept = None, np.ones(len(held.right), bool)
     if not scorer.window:
         foreign = ForeignTest.fit(scorer.familiarity, held.familiarity, held.content)
@@ -77,6 +81,13 @@ def build(
     about = (provenance or {}) | {"calibration": _summary(held, kept, confidence)}
     sites = None if cut else describe_sites(scorer.model, dataset)
     return Classifier(scorer, confidence, foreign, shortest, sites, about)
+
+
+def _seconds_to_fit(model: Model, cut: Cut | None, whole: Training) -> float:
+    lengths = whole.rows.lengths
+    class_rows = np.bincount(whole.labels, cut.counts(lengths) if cut else None).astype(np.int64)
+    shape = Shape(class_rows[class_rows > 0], cut.length if cut else lengths.mean(), 0, whole.memory)
+    return sum(batch.seconds for batch in model.plan([model], shape))
 
 
 def _shortest(scorer: Scorer, whole: Training) -> int:

@@ -15,6 +15,8 @@ from seqgrid.models.protocol import Training
 
 FOLDS = 5
 ENOUGH = 2000  # held-out sequences, after which no further fold is fitted
+ENOUGH_IF_SLOW = 500
+SLOW = 30  # seconds a fit
 READS = 4000  # of one length
 BASES = 600_000  # in the reads of one length
 SCORES = 2_000_000  # of the reads of one length
@@ -45,7 +47,7 @@ class HeldOut:
 
 
 def in_pieces(whole: Training) -> tuple[Training, int]:
-    """Cut up the long sequences of classes that are one group, such as one genome; and how many such classes."""
+    """Cut up the long sequences of classes that are one group, such as a genome; count those classes."""
     pairs = np.unique(np.column_stack([whole.labels, whole.groups]), axis=0)
     lone = np.bincount(pairs[:, 0])[whole.labels] == 1
     lengths = whole.rows.lengths
@@ -59,10 +61,10 @@ def in_pieces(whole: Training) -> tuple[Training, int]:
     return Training(rows, whole.labels[source], whole.classes, groups), len(np.unique(whole.labels[freed]))
 
 
-def hold_out(final: Scorer, whole: Training, shortest: int) -> HeldOut:
-    """Refit `final` without each fold in turn, until enough sequences have been held out."""
+def hold_out(final: Scorer, whole: Training, shortest: int, seconds: float) -> HeldOut:
+    """Refit `final`, which takes `seconds`, without each fold in turn until enough has been held out."""
     folds = assign_folds(whole.labels, whole.groups, FOLDS, seed=0)
-    wanted = np.searchsorted(np.cumsum(np.bincount(folds)), ENOUGH) + 1
+    wanted = np.searchsorted(np.cumsum(np.bincount(folds)), ENOUGH_IF_SLOW if seconds > SLOW else ENOUGH) + 1
     used = np.unique(folds)[:wanted]
     random, parts = np.random.default_rng(0), []
     for fold in used:

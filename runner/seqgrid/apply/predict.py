@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -134,11 +134,11 @@ def _output(path: Path | None) -> Iterator[IO[Any]]:
         yield sys.stdout.buffer
         sys.stdout.flush()
         return
-    with ExitStack() as stack:
-        special = path.exists() and not path.is_file()
-        stream: IO[Any] = stack.enter_context(open(path, "wb") if special else publish(path.resolve()))
-        if compression := COMPRESSIONS.get(path.suffix):
-            stream = stack.enter_context(xopen(stream, "wb", format=compression, threads=0))
+    special, compression = path.exists() and not path.is_file(), COMPRESSIONS.get(path.suffix)
+    with (
+        open(path, "wb") if special else publish(path.resolve()) as raw,
+        xopen(raw, "wb", format=compression, threads=0) if compression else nullcontext(raw) as stream,
+    ):
         yield stream
 
 

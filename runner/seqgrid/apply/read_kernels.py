@@ -9,7 +9,7 @@ from seqgrid.jit import kernel
 def count_bases(
     codes: np.ndarray, offsets: np.ndarray, run: int, bases: np.ndarray, usable: np.ndarray
 ) -> None:
-    """Fill `bases[row]` with its A, C, G and T, and `usable[row]` with how many lie in runs of `run` or more."""
+    """Count each row's A, C, G and T into `bases`, and those in runs of `run` or more into `usable`."""
     for row in range(len(usable)):
         own = codes[offsets[row] : offsets[row + 1]]
         a = c = g = t = 0

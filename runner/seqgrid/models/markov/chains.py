@@ -61,7 +61,7 @@ class Chains:
         return cls(aligned(table), letters, period, classes)
 
     def frame_sums(self, spans: Spans) -> Iterator[tuple[slice, np.ndarray]]:
-        """Blocks of spans with their (spans, frames, classes) log odds in `UNITS`. Even frames are the given strand's."""
+        """Blocks of spans with their (spans, frames, classes) log odds in `UNITS`. Odd frames are turned."""
         from seqgrid.models.markov.kernels import sum_frames
 
         step = max(1, BLOCK // self.table.shape[1])
