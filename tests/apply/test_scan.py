@@ -17,7 +17,7 @@ from seqgrid.data.load import read_dataset
 from seqgrid.data.sequences import Sequences
 from seqgrid.data.source import Source
 from seqgrid.errors import DataError
-from seqgrid.models import RankSvm, SiteBoost
+from seqgrid.models import RankSvm, SiteBoost, Sklearn
 
 ENDS = {"EI": (30, "donor"), "IE": (28, "acceptor")}
 
@@ -187,6 +187,13 @@ def test_only_positions_with_the_shared_letters_are_scored(scan, windows):
 def test_bad_input_is_explained(scan, content, message):
     with pytest.raises(DataError, match=message):
         scan(content)
+
+
+@pytest.mark.parametrize(("encoding", "places_sites"), [("one-hot", True), ("kmer", False)])
+def test_only_a_model_of_positions_places_sites(windows, encoding, places_sites):
+    data = dataset_of(windows[1])
+    model = Sklearn(encoding=encoding).fit(data.sequences, data.labels)
+    assert (describe_sites(model, data) is not None) == places_sites
 
 
 def test_a_model_without_sites_is_refused(scan, classifier):

@@ -25,12 +25,12 @@ def describe_sites(model: Model, dataset: Dataset) -> dict[str, Any] | None:
     - `background`: the labels of the non-sites.
     """
     # A model that answers alike for both strands, or for any shift, cannot place a site.
-    if not dataset.sequences.width or not model.equal_length or model.both_strands:
+    if model.width_ != dataset.sequences.width or model.both_strands:
         return None
     windows, labels = dataset.sequences.matrix(), dataset.class_index
     sites = find_sites(windows, labels)
     background = sorted(set(range(len(dataset.classes))) - {site.label for site in sites})
-    if not sites or not background or model.width_ != windows.shape[1]:
+    if not sites or not background:
         return None
     others = windows[np.isin(labels, background)]
     return {
