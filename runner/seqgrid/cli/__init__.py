@@ -16,6 +16,7 @@ def main() -> None:
     if arguments == ["--version"]:
         print(f"seqgrid {__version__}")
         return
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.getLogger("seqgrid").addHandler(logging.StreamHandler())
     logging.getLogger("seqgrid").setLevel(logging.INFO)
     logging.getLogger("seqgrid").propagate = False

@@ -1,10 +1,13 @@
 """Workers as jobs of Slurm, PBS, SGE or LSF, through dask-jobqueue."""
 
+import asyncio
 import logging
 import math
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -17,7 +20,9 @@ from seqgrid.errors import SeqgridError, UsageError
 from seqgrid.store.folder import RunFolder
 
 if TYPE_CHECKING:
-    from distributed import Client
+    from distributed import Client, Security
+
+KEYS = ".seqgrid-keys-"
 
 
 class BatchCluster(BaseModel):
@@ -93,9 +98,8 @@ class BatchCluster(BaseModel):
         from distributed import Client
 
         factory = getattr(dask_jobqueue, f"{self.kind.upper()}Cluster")
-        # Only this user can enter the folder that holds the keys, and it goes when the run does.
-        with tempfile.TemporaryDirectory(prefix=".keys-", dir=folder.path) as keys:
-            safety = {"security": True, "shared_temp_directory": keys, "silence_logs": logging.CRITICAL}
+        with _temporary_keys(folder) as security:
+            safety = {"security": security, "protocol": "tls://", "silence_logs": logging.CRITICAL}
             try:
                 cluster = factory(**self.options(folder) | safety)
             except (ValueError, TypeError) as error:
@@ -104,7 +108,14 @@ class BatchCluster(BaseModel):
                 self._submit_first_job(cluster)
                 jobs = min(self.jobs, math.ceil(max(1, tasks) / self.cores))
                 # Dask guesses half a second for a task that it has not seen, and ours take minutes.
-                cluster.adapt(minimum_jobs=1, maximum_jobs=jobs, target_duration="100ms", wait_count=30)
+                cluster.adapt(
+                    minimum_jobs=1,
+                    maximum_jobs=jobs,
+                    target_duration="100ms",
+                    wait_count=30,
+                    worker_key=partial(_job_of, cores=self.cores),
+                )
+                cluster.loop.add_callback(_forget_ended_jobs, cluster, self.cores)
                 yield client
 
     def _submit_first_job(self, cluster: Any) -> None:
@@ -114,3 +125,36 @@ class BatchCluster(BaseModel):
             cluster.sync(cluster._correct_state)
         except (RuntimeError, OSError, ValueError) as error:
             raise SeqgridError(f"{self.kind} did not take the job: {error}") from error
+
+
+@contextmanager
+def _temporary_keys(folder: RunFolder) -> Iterator["Security"]:
+    """New TLS keys where workers can read them, in a folder that only this user can enter."""
+    from distributed import Security
+
+    for left_by_a_killed_run in folder.path.glob(f"{KEYS}*"):
+        shutil.rmtree(left_by_a_killed_run, ignore_errors=True)
+    fresh = Security.temporary()
+    with tempfile.TemporaryDirectory(prefix=KEYS, dir=folder.path) as private:
+        cert, key = Path(private, "cert.pem"), Path(private, "key.pem")
+        cert.write_text(fresh.tls_ca_file)
+        key.write_text(fresh.tls_client_key)
+        files = {
+            f"tls_{role}_{path.stem}": str(path) for role in ("client", "scheduler", "worker") for path in (cert, key)
+        }
+        yield Security(require_encryption=True, tls_ca_file=str(cert), **files)
+
+
+def _job_of(worker: Any, cores: int) -> str:
+    return worker.name.rpartition("-")[0] if cores > 1 else worker.name
+
+
+async def _forget_ended_jobs(cluster: Any, cores: int) -> None:
+    """Dask still counts on a job of several workers after it has ended, and so would submit no other."""
+    before: set[str] = set()
+    while cluster.status.name == "running":
+        now = {_job_of(worker, cores) for worker in cluster.scheduler.workers.values()}
+        if ended := (before - now) & cluster.worker_spec.keys():
+            await cluster.scale_down(list(ended))
+        before = now
+        await asyncio.sleep(0.25)

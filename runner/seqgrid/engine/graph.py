@@ -19,6 +19,9 @@ from seqgrid.errors import SeqgridError
 from seqgrid.store.activity import BEAT_SECONDS
 from seqgrid.store.records import write_record
 
+MOST_RETRIES = 10
+URGENT = 1e12  # a priority above any number of seconds
+
 
 @dataclass(frozen=True)
 class _Submitted:
@@ -57,30 +60,22 @@ class Graph:
     def _start(self) -> None:
         where = self.run.folder, self.backlog.fingerprint, self.run.manifest.data.key
         for cut in self.backlog.missing_cuts:
-            self.fragments[cut] = self._submit("fragments", tasks.cut_fragments, *where, cut, priority=1e12)
+            self.fragments[cut] = self._submit("fragments", tasks.cut_fragments, *where, cut, priority=URGENT)
         self.progress.expect(sum(self.refit_seconds.values()))
         self._submit_jobs(self.backlog.first_jobs)
 
     def _submit_jobs(self, jobs: Iterable[tuple[int, Job]]) -> None:
         # Submitted longest first too, since workers start before the last task is known.
         for search, job in sorted(jobs, key=lambda entry: -entry[1].seconds):
-            after = [self.fragments[job.cut]] if job.cut in self.fragments else []
+            cutting = self.fragments.get(job.cut)
+            after = [cutting] if cutting and cutting.status != "finished" else []
             share = job.seconds / (job.pieces + 1)
+            options = {"priority": job.seconds + job.retries * URGENT, "seconds": share}
             pieces = [
-                self._submit(
-                    f"{job.kind} piece",
-                    tasks.fit_piece,
-                    job,
-                    piece,
-                    *after,
-                    priority=job.seconds,
-                    seconds=share,
-                )
+                self._submit(f"{job.kind} piece", tasks.fit_piece, job, piece, *after, **options)
                 for piece in range(job.pieces)
             ]
-            future = self._submit(
-                job.kind, tasks.run_job, job, *after, *pieces, priority=job.seconds, seconds=share
-            )
+            future = self._submit(job.kind, tasks.run_job, job, *after, *pieces, **options)
             self.submitted[future.key] = _Submitted(future, search, job, share)
             self.jobs_left[search] += 1
 
@@ -113,8 +108,10 @@ class Graph:
             self._submit_jobs((entry.search, job) for job in jobs)
 
     def _isolate(self, search: int, job: Job) -> None:
-        """A job keeps killing its worker: try its cells one by one, so that only the guilty fail."""
-        if len(job.keys) > 1:
+        """Workers keep dying. Try a guilty job's cells one by one, so that only the guilty ones fail."""
+        if not job.kills_workers() and job.retries < MOST_RETRIES:
+            self._submit_jobs([(search, replace(job, retries=job.retries + 1))])
+        elif len(job.keys) > 1:
             self._submit_jobs((search, replace(job, fits=(one,))) for fit in job.fits for one in fit.alone())
         else:
             reason = "Its worker died every time. It may need more memory (--memory, or fewer --workers)."

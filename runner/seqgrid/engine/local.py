@@ -68,6 +68,7 @@ class Local:
         settings: dict[str, object] = {
             "distributed.worker.multiprocessing-method": "forkserver" if _FORKS else "spawn",
             "distributed.worker.profile.enabled": False,
+            "distributed.scheduler.work-stealing-interval": "100ms",
             "distributed.scheduler.worker-ttl": None,  # an estimator may hold the GIL for long
             **{f"distributed.worker.memory.{action}": False for action in MEMORY_ACTIONS},
         }

@@ -20,6 +20,7 @@ from seqgrid.store.manifest import Grid, Manifest, Search
 from seqgrid.store.records import read_summary, write_record
 
 LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "rapidfuzz", "zarr", "dask", "distributed")
+COUNTED = ("rows", "train_rows", "test_rows", "train_sequences", "test_sequences", "too_short")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +81,9 @@ def count_fragments(spec: SpecLike) -> list[dict[str, object]]:
     experiment, base, _ = load_experiment(spec)
     corpus = Corpus.read(experiment, base)
     return [
-        setting._asdict() | count_sides(next(partitions(experiment, corpus, setting)))
+        setting._asdict() | {name: counts[name] for name in COUNTED}
         for setting in experiment.settings()
+        for counts in [count_sides(next(partitions(experiment, corpus, setting)))]
     ]
 
 

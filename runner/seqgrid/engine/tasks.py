@@ -7,7 +7,7 @@ import errno
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -62,6 +62,7 @@ class Job:
     kind: str
     evaluate: Evaluate
     fits: tuple[Fit, ...]  # only one, if it has pieces
+    retries: int = 0  # after deaths of workers that it only waited on
 
     @property
     def keys(self) -> list[str]:
@@ -77,6 +78,25 @@ class Job:
 
     def piece_path(self, piece: int) -> Path:
         return self.folder.record("pieces", digest(self.keys, piece, self.pieces))
+
+    @contextmanager
+    def under_way(self, piece: int | None = None) -> Iterator[None]:
+        """Leave a mark for each start that the worker does not survive."""
+        path = self._marks(piece)
+        with open(path, "ab") as marks:
+            marks.write(b".")
+        try:
+            yield
+        finally:
+            path.unlink(missing_ok=True)
+
+    def kills_workers(self) -> bool:
+        """Dask blames a death on every task that was queued at the worker; the marks tell which ran."""
+        paths = map(self._marks, [None, *range(self.pieces)])
+        return any(path.exists() and len(path.read_bytes()) > 1 for path in paths)
+
+    def _marks(self, piece: int | None) -> Path:
+        return self.folder.record("pieces", digest("starts", self.keys, piece))
 
 
 def failure(error: BaseException) -> Summary:
@@ -94,16 +114,17 @@ def cut_fragments(folder: RunFolder, fingerprint: str | None, data_key: str, cut
 def fit_piece(job: Job, piece: int, *_after: Any) -> None:
     work, (fit,) = _Work(job), job.fits
     # The job itself tries a missing piece again, and records which of its cells fail.
-    with suppress(Exception):
+    with suppress(Exception), job.under_way(piece):
         if not work.is_stored(fit):
             work.piece_seconds(fit, piece)
 
 
 def run_job(job: Job, *_after: Any) -> Outcomes:
     work = _Work(job)
-    for fit in job.fits:
-        work.attempt(fit)
-    work.finish()
+    with job.under_way():
+        for fit in job.fits:
+            work.attempt(fit)
+        work.finish()
     return work.outcomes
 
 

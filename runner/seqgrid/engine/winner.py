@@ -14,7 +14,7 @@ from seqgrid.models.combine import Rule
 from seqgrid.models.protocol import Model
 from seqgrid.results.nbest import missing_cells
 from seqgrid.results.run import open_run
-from seqgrid.results.verdict import best_cell, standings
+from seqgrid.results.verdict import standings
 from seqgrid.store.matrices import read_dataset
 from seqgrid.store.records import read_arrays
 
@@ -50,7 +50,7 @@ def winner(run_folder: str | Path, model: str | None = None) -> Winner:
         )
     search = run.entries[entry][0]
     grid, trial = run.grid(search), run.trial(search)
-    cell = grid.cells[best_cell(run, entry)]
+    cell = run.best_cell(entry)
     stored, own = read_dataset(run.folder.sequences(manifest.data.key)), manifest.data.sequences
     provenance = {
         "experiment": manifest.title,

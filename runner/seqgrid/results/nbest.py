@@ -33,8 +33,8 @@ def nbest_table(run: Run, combine: str) -> Iterator[Row]:
     """A row for each model, setting, subset and level, averaged over the repeats that have finished."""
     for entry, searches in run.entries.items():
         chosen = [run.chosen(search) for search in searches]
-        grid = run.grid(searches[0])
-        favourites = Counter(grid.describe(grid.cells[cell]) for cell in chosen if cell is not None)
+        begun = any(cell is not None for cell in chosen)
+        best = run.grid(searches[0]).describe(run.best_cell(entry)) if begun else ""
         missing = sum(missing_cells(run, search) for search in searches)
         for subset in _subsets(run, searches[0]):
             candidates = [_candidates(run, *pair, subset) for pair in zip(searches, chosen, strict=True)]
@@ -56,8 +56,7 @@ def nbest_table(run: Run, combine: str) -> Iterator[Row]:
                     | {"subset": subset, "level": level}
                     | _averages([list(among.values()) for among in tallies], run.evaluate.top)
                     | {"ci_low": low, "ci_high": high, "missing": missing}
-                    | {"selection": SELECTIONS[run.evaluate.select]}
-                    | {"cell": max(sorted(favourites), key=favourites.__getitem__, default="")}
+                    | {"selection": SELECTIONS[run.evaluate.select], "cell": best}
                 )
 
 

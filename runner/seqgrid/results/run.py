@@ -3,13 +3,14 @@
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from seqgrid.results.counts import Summary, merit
 from seqgrid.store.folder import RunFolder
-from seqgrid.store.manifest import Grid, Manifest, Search, Setting, Stage, Trial, result_key
+from seqgrid.store.manifest import Cell, Grid, Manifest, Search, Setting, Stage, Trial, result_key
 from seqgrid.store.records import read_arrays, read_summary
 
 if TYPE_CHECKING:
@@ -85,6 +86,17 @@ class Run:
         return max(
             results, key=lambda cell: (merit(results[cell], self.evaluate), cells[cell].key), default=None
         )
+
+    def best_cell(self, entry: Entry) -> Cell:
+        """The cell with the best mean score, among those that have finished the most repeats."""
+        searches = self.entries[entry]
+        found, cells = [self.searched(search) for search in searches], self.grid(searches[0]).cells
+
+        def standing(cell: int) -> tuple[object, ...]:
+            merits = [merit(results[cell], self.evaluate) for results in found if cell in results]
+            return len(merits), *map(fmean, zip(*merits, strict=True)), cells[cell].key
+
+        return cells[max(searches[0].cells, key=standing)]
 
     def final_state(self, search: Search) -> State:
         """Whether the chosen cell has been fitted on the whole training side, and its scores stored."""

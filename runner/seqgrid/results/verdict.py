@@ -48,18 +48,6 @@ def standings(run: Run) -> list[Entry]:
     return [entry for entry in ranking(run) if entry[1].split == strictest]
 
 
-def best_cell(run: Run, entry: Entry) -> int:
-    """The cell with the best mean score, among those that have finished the most repeats."""
-    searches = run.entries[entry]
-    found = [run.searched(search) for search in searches]
-
-    def standing(cell: int) -> tuple[object, ...]:
-        merits = [merit(results[cell], run.evaluate) for results in found if cell in results]
-        return len(merits), *map(fmean, zip(*merits, strict=True)), run.grid(searches[0]).cells[cell].key
-
-    return max(searches[0].cells, key=standing)
-
-
 def score_on_test(run: Run, entry: Entry) -> TestScore | None:
     searches, combine = run.entries[entry], run.evaluate.combine
     if not final_keys(run, searches):
@@ -105,8 +93,7 @@ def verdict(run: Run) -> list[str]:
         return ["There are no results yet."]
     best = ranked[0]
     search = run.entries[best][0]
-    grid = run.grid(search)
-    details = ", ".join(filter(None, [grid.describe(grid.cells[best_cell(run, best)]), describe(best[1])]))
+    details = ", ".join(filter(None, [run.grid(search).describe(run.best_cell(best)), describe(best[1])]))
     opening = f"The best model is {best[0]} ({details})"
     if score := score_on_test(run, best):
         sentences = [f"{opening}: {_accuracy(score)}, and {_leak(score, best[1].split)}.", *_rival(run)]

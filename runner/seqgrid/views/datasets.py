@@ -54,8 +54,10 @@ class Datasets:
         key = entry, tuple(final_keys(run, run.entries[entry]))
         if key not in self._details:
             names = list(run.manifest.data.classes)
+            # The prior is as sure of one row as of any other.
+            flat = {"rejection": []} if run.grid(run.entries[entry][0]).kind == "prior" else {}
             self._details[key] = [
-                {"subset": "test", "level": head["level"]} | _details(repeats, names)
+                {"subset": "test", "level": head["level"]} | _details(repeats, names) | flat
                 for head, repeats in measures.tested(run, run.evaluate.combine, [entry])
             ]
         return self._details[key]

@@ -57,11 +57,8 @@ def _points(chart: alt.Chart, size: int = 36) -> alt.Chart:
 
 
 def _lines(chart: alt.Chart) -> alt.LayerChart:
-    return alt.layer(
-        chart.transform_filter("datum.prior").mark_line(strokeDash=[5, 4]),
-        chart.transform_filter("!datum.prior").mark_line(),
-        _points(chart),
-    )
+    dashes = {"condition": {"test": "datum.prior", "value": [5, 4]}, "value": [1, 0]}
+    return alt.layer(chart.mark_line().encode(strokeDash=dashes), _points(chart))
 
 
 def _curves() -> alt.Chart:
@@ -104,7 +101,8 @@ def _against(field: str, title: str, number_format: str) -> Any:
 
 
 def _intervals(base: alt.Chart) -> alt.Chart:
-    return base.transform_filter("isValid(datum.ci_low)").mark_rule().encode(y="ci_low:Q", y2="ci_high:Q")
+    ends = {end: f"isValid(datum.ci_{end}) ? datum.ci_{end} : datum.top1" for end in ("low", "high")}
+    return base.transform_calculate(**ends).mark_rule().encode(y="low:Q", y2="high:Q")
 
 
 def length() -> Any:
@@ -207,7 +205,6 @@ def classes() -> Any:
 def rejection() -> Any:
     chart = (
         _by_model(alt.Chart())
-        .transform_filter("!datum.prior")
         .transform_flatten(["rejection"])
         .transform_calculate(rejected="datum.rejection[0]", error="datum.rejection[1]")
         .encode(
@@ -311,7 +308,7 @@ def of_run(cells_on_validation: bool) -> list[dict[str, Any]]:
         _figure(cost, "accuracy", "split subset level"),
         _figure(confusion, "tested", one),
         _figure(classes, "tested", one),
-        _figure(rejection, "tested", "split train fragments level"),
+        _figure(rejection, "tested", "split train fragments level", needs="rejection"),
         _figure(phases, "tested", one, needs="phases"),
         _figure(lengths, "lengths", "", needs="start"),
     ]

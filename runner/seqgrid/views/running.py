@@ -36,7 +36,11 @@ def run_and_show(
             if dashboard:
                 log.info("Dashboard: %s", stack.enter_context(dashboard))
 
-        run = execute(spec, out, cluster, show_progress=True, on_start=on_start)
+        try:
+            run = execute(spec, out, cluster, show_progress=True, on_start=on_start)
+        except KeyboardInterrupt:
+            log.warning("Stopped. Run the same command again to resume.")
+            raise
         try:
             _show(run)
         finally:  # also where the reader of the tables has gone
