@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from seqgrid.models.svm.gram import aligned, lean
-from seqgrid.models.svm.simd import cast, exp2, full, load, maximum, minimum, store
+from seqgrid.models.svm.powers import exp2
+from seqgrid.models.svm.simd import cast, full, load, maximum, minimum, store
 
 WIDTH = 16
 SUREST = math.log(1e7)  # libsvm's limit on a pair's odds
@@ -43,7 +44,7 @@ def _couple(
                 logit = cast(
                     load(margins, pair * rows + start, WIDTH) * slope[pair] + offset[pair], np.float32
                 )
-                odds = exp2(minimum(maximum(logit, -SUREST), SUREST), math.log2(math.e))
+                odds = exp2(minimum(maximum(logit, -SUREST), SUREST), math.log2(math.e), 0)
                 share = 1 / (1 + odds)
                 wins, loses = cast(odds * share, np.float64), cast(share, np.float64)
                 diagonal += loses * loses

@@ -12,7 +12,7 @@ from seqgrid.data.sequences import Sequences
 from seqgrid.errors import DataError, UsageError
 from seqgrid.models.protocol import Arrays, Batch, Model, Scores, Shape, Training
 from seqgrid.models.svm.planning import plan_lanes, share_pairs
-from seqgrid.models.svm.rows import Distinct, numbered
+from seqgrid.models.svm.rows import Distinct, coded
 
 if TYPE_CHECKING:
     from seqgrid.models.svm.pair import Solution
@@ -37,7 +37,7 @@ class RbfSvm(Model):
     [[1.0]]
     """
 
-    letters_: np.ndarray  # (distinct rows, width) class by class
+    codes_: np.ndarray  # (distinct rows, codes) class by class
     starts_: np.ndarray  # (classes + 1,) where each class begins
     dual_coef_: np.ndarray  # (distinct rows, classes - 1) a row's coefficient against each other class
     terms_: np.ndarray  # (3, pairs) bias, and the sigmoid's slope and offset; no slope if fitted without
@@ -89,7 +89,8 @@ class RbfSvm(Model):
 
     @classmethod
     def plan(cls, cells: Sequence[Self], shape: Shape) -> list[Batch]:
-        return [plan_lanes(places, gamma, shape) for gamma, places in cls._lanes(cells, shape.length)]
+        lanes = cls._lanes(cells, shape.length)
+        return [batch for gamma, places in lanes for batch in plan_lanes(places, gamma, shape)]
 
     @classmethod
     def fit_piece(cls, cells: Sequence[Self], training: Training, piece: int, pieces: int) -> Arrays:
@@ -127,7 +128,7 @@ class RbfSvm(Model):
             coefs[:, second - 1, starts[first] : starts[first + 1]] = coef[:, :split]
             coefs[:, first, starts[second] : starts[second + 1]] = coef[:, split:]
         for cell, coef, own_terms in zip(cells, coefs, terms, strict=True):
-            cell.letters_, cell.starts_, cell.terms_ = distinct.letters, starts, own_terms
+            cell.codes_, cell.starts_, cell.terms_ = distinct.codes, starts, own_terms
             cell.dual_coef_ = coef.reshape(coef.shape[::-1])
             cell.dual_coef_[:] = coef.T.copy()
 
@@ -144,14 +145,13 @@ class RbfSvm(Model):
         numbers: Iterable[int],
         probability: bool,
     ) -> Iterator[tuple[int, "Solution"]]:
-        from seqgrid.models.svm.pair import Pair, Solution, Workspace
+        from seqgrid.models.svm.pair import Pair, Solution
 
         pairs = list(combinations(range(len(training.classes)), 2))
         lanes = cls._lanes(cells, training.rows.matrix().shape[1])
         costs = np.array([cell.C for cell in cells], np.float64)
-        workspace = Workspace.within(training.memory, int(np.sort(np.diff(distinct.starts))[-2:].sum()))
         for number in numbers:
-            pair = Pair(distinct, *pairs[number], workspace)
+            pair = Pair(distinct, *pairs[number])
             coef, terms = np.empty((len(cells), pair.count), np.float32), np.empty((len(cells), 3))
             for gamma, places in lanes:
                 coef[places], terms[places] = pair.fit(gamma, costs[places], probability)
@@ -179,13 +179,16 @@ class RbfSvm(Model):
     @classmethod
     def _fields(cls, cells: Sequence[Self], rows: Sequences) -> Iterator[tuple[slice, np.ndarray]]:
         from seqgrid.models.svm.margins import fields
-        from seqgrid.models.svm.pair import tail_weight
 
         one = cells[0]
-        weight = tail_weight(np.sort(one.class_count_)[-2:].sum(), np.array([cell.C for cell in cells]))
         coefs = [cell.dual_coef_ for cell in cells]
         return fields(
-            one.letters_, one.starts_, coefs, one._gamma(one.width_), weight, numbered(rows.matrix())
+            one.codes_,
+            one.starts_,
+            coefs,
+            one._gamma(one.width_),
+            max(cell.C for cell in cells),
+            coded(rows.matrix()),
         )
 
     @classmethod

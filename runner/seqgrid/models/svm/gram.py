@@ -1,26 +1,47 @@
 """Values of the RBF kernel, computed as they are needed and never stored as a square matrix.
 
-Letters are the numbers 0 to 3, taken two at a time. For a tile of *columns*, a *table* holds the squared
-distance of each such chunk to all 16 possible ones. A *row* is a list of *keys*, one a chunk, and its
-distances to a tile are the sum of the vectors of bytes that its keys point to.
+Letters are the numbers 0 to 3, and a *code* stands for two of them. For a tile of *columns*, a *table*
+holds the squared distance of each code to all 16 possible ones. A *row* is a list of *keys*,
+and its distances to a tile are the sum of the table's vectors of bytes that its keys point to.
 """
 
 import math
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from seqgrid.jit import kernel
-from seqgrid.models.svm.simd import TILE, bits, cast, exp2, fma, full, load, lowest_bit, minimum, store
+from seqgrid.models.svm.powers import HAS_LOOKUP, TABLE_SIZE, digit_tables, exp2, look_up, unweave, woven
+from seqgrid.models.svm.simd import (
+    TILE,
+    bits,
+    cast,
+    fma,
+    full,
+    item,
+    load,
+    lowest_bit,
+    minimum,
+    saturating_add,
+    store,
+)
 
 BLOCK = 64  # rows summed in float32 before the sum moves to float64; a multiple of TILE
-SWEEP = 256  # rows that share one reading of a table
+SWEEP = 512  # rows that share one table
 FAR = 65535  # no distance is larger
-CHUNKS_A_BYTE = 14  # a chunk adds at most 18
+DROPPED = 2e-4  # the most that the kernel's tail past its reach may add to a margin
+RUN = 5  # codes added up without a loop; rows are padded to whole runs
+HALF = TILE if TILE == 64 else TILE // 2  # columns whose four sums fit in the registers
 
 # Kernels that allocate nothing skip reference counting, which would cost more than their arithmetic.
-lean = kernel(_nrt=False)
-inlined = kernel(_nrt=False, forceinline=True)
+# Those that only other kernels call also skip the wrapper for Python, which is slow to compile.
+LEAN = {"_nrt": False, "no_cfunc_wrapper": True}
+INNER = LEAN | {"no_cpython_wrapper": True}
+lean, inner, inlined = kernel(**LEAN), kernel(**INNER), kernel(**INNER, forceinline=True)
+
+_WOVEN = np.array([woven(place) for place in range(TILE)], np.uint8)
+_LOG2_E = math.log2(math.e)
 
 
 class Rbf(NamedTuple):
@@ -32,202 +53,255 @@ class Rbf(NamedTuple):
     gamma: float
     level: float
     reach: int
+    short: bool  # whether to try distances as bytes first
+    factors: np.ndarray  # for `look_up`
 
     @classmethod
-    def within(cls, error: float, weight: float, gamma: float, mean: float) -> "Rbf":
-        """Drops at most `error` from a sum whose absolute coefficients total `weight`."""
-        if mean > 0.02:
-            return cls(gamma, float(np.float32(mean)), FAR)
-        return cls(gamma, 0.0, int(min(FAR, max(0.0, math.log(weight / error) / gamma))))
+    def of(cls, gamma: float, weight: float, sample: np.ndarray) -> "Rbf":
+        """For sums whose absolute coefficients total `weight`, over rows with these `sample_distances`."""
+        mean = mean_value(gamma, sample)
+        level, reach = (float(np.float32(mean)), FAR) if mean > 0.02 else (0.0, reach_for(gamma, weight))
+        short = HAS_LOOKUP and mean < 0.5 and (reach < 255 or share_within(sample, 254) > 0.999)
+        return cls(gamma, level, reach, short, _factors(gamma))
+
+
+_factors = lru_cache(maxsize=64)(digit_tables)
+
+
+def reach_for(gamma: float, weight: float) -> int:
+    return int(min(FAR, math.log(max(1.0, weight / DROPPED)) / gamma))
+
+
+def sample_distances(codes: np.ndarray) -> np.ndarray:
+    """The share of pairs of rows at each distance, from a sample: a guide to which method will be faster."""
+    step = max(1, len(codes) // BLOCK)
+    counts = np.zeros(18 * codes.shape[1] + 1)
+    columns, rows = codes[::step][:BLOCK], codes[step // 2 :: step][:BLOCK]
+    _count_distances(counts, np.ascontiguousarray(columns), np.ascontiguousarray(rows), CODE_DISTANCES)
+    return counts / counts.sum()
+
+
+CODE_DISTANCES = sum(np.subtract.outer(part, part) ** 2 for part in np.divmod(np.arange(16), 4))
+
+
+@lean
+def _count_distances(counts: np.ndarray, left: np.ndarray, right: np.ndarray, between: np.ndarray) -> None:
+    for row in range(len(left)):
+        for other in range(row % 2, len(right), 2):
+            distance = 0
+            for place in range(left.shape[1]):
+                distance += between[left[row, place], right[other, place]]
+            counts[distance] += 1
+
+
+def mean_value(gamma: float, sample: np.ndarray) -> float:
+    return float(sample[1:] @ np.exp(-gamma * np.arange(1, len(sample))))
+
+
+def share_within(sample: np.ndarray, reach: int) -> float:
+    return float(sample[: reach + 1].sum())
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)
 
 
 def padded(count: int) -> int:
     return -(-count // BLOCK) * BLOCK
 
 
-def keys_of(letters: np.ndarray) -> np.ndarray:
-    """(rows, chunks) places in a tile's table, for (rows, 2 * chunks) letters."""
-    chunks = np.arange(letters.shape[1] // 2, dtype=np.uint32)
-    return (letters[:, ::2] * 4 + letters[:, 1::2] + chunks * 16) * np.uint32(TILE)
+def keys_of(codes: np.ndarray) -> np.ndarray:
+    """(rows, runs): the places of a run's codes in their parts of a table, twelve bits each."""
+    return codes.reshape(len(codes), -1, RUN) @ (TILE << 12 * np.arange(RUN))
 
 
-def table_of(letters: np.ndarray) -> np.ndarray:
-    """(tiles, chunks * 16 * TILE) bytes. Columns past the last row are filler."""
-    table = aligned((padded(len(letters)) // TILE, letters.shape[1] * 8 * TILE), np.uint8)
-    fill_table(table, letters, np.arange(len(letters)), len(letters))
-    return table
+class Columns(NamedTuple):
+    tiles: np.ndarray  # (tiles, codes * TILE) each place's codes as a woven vector; the last tile has filler
+    table: np.ndarray  # room for one tile's
+
+    @classmethod
+    def room_for(cls, count: int, codes: int) -> "Columns":
+        tiles = padded(count) // TILE
+        room = aligned((tiles + 16, codes * TILE), np.uint8)
+        return cls(room[:tiles], room[tiles:].reshape(-1))
+
+    @classmethod
+    def of(cls, codes: np.ndarray) -> "Columns":
+        columns = cls.room_for(*codes.shape)
+        fill_columns(columns, codes, np.arange(len(codes)))
+        return columns
 
 
 @lean
-def fill_table(table: np.ndarray, letters: np.ndarray, rows: np.ndarray, count: int) -> None:
-    """Make the first `count` of `rows` the table's columns."""
-    for tile in range((count + TILE - 1) // TILE):
-        out = table[tile]
-        for chunk in range(letters.shape[1] // 2):
-            start = chunk * 16 * TILE
-            for column in range(min(TILE, count - tile * TILE)):
-                row = rows[tile * TILE + column]
-                out[start + column] = letters[row, 2 * chunk]
-                out[start + TILE + column] = letters[row, 2 * chunk + 1]
-            first, second = load(out, start, TILE), load(out, start + TILE, TILE)
-            for key in range(16):
-                left, right = first - key // 4, second - key % 4
-                store(out, start + key * TILE, left * left + right * right)
+def fill_columns(columns: Columns, codes: np.ndarray, rows: np.ndarray) -> None:
+    for column in range(len(rows)):
+        source, out = codes[np.uint64(rows[column])], columns.tiles[column // TILE]
+        at = np.uint64(item(_WOVEN, column % TILE))
+        for place in range(np.uint64(len(source))):
+            out[place * np.uint64(TILE) + at] = source[place]
+
+
+@inner
+def _tabulate(table: np.ndarray, tile: np.ndarray) -> None:
+    """Making a table in the cache is faster than reading a stored one from memory."""
+    for start in range(0, len(tile), TILE):
+        both = load(tile, start, TILE)
+        first = both / 4
+        second = both - first * 4
+        left, right = first * first, second * second
+        for a in range(4):
+            for b in range(4):
+                total = (left - first * (2 * a) + a * a) + (right - second * (2 * b) + b * b)
+                store(table, start * 16 + (4 * a + b) * TILE, total)
 
 
 @inlined
-def distances(tile: np.ndarray, keys: np.ndarray, row: int, reach: int) -> Any:
-    """A row's squared distances to a tile. Counting stops once all are past `reach`."""
+def _run(table: np.ndarray, keys: np.ndarray, row: int, run: int) -> Any:
+    key, at, part = item(keys, row * keys.shape[1] + run), run * RUN * 16 * TILE, 16 * TILE
+    total = load(table, at + (key & 4095), TILE)
+    for code in range(1, RUN):
+        total += load(table, at + code * part + (key >> 12 * code & 4095), TILE)
+    return total
+
+
+@inlined
+def _short_distances(table: np.ndarray, keys: np.ndarray, row: int, reach: int) -> Any:
+    """A row's squared distances to a tile, as woven bytes. Counting stops at 255, or once all pass `reach`."""
+    likely = (reach + 20) // 16  # the run by which unrelated rows will have passed it
+    total = _run(table, keys, row, 0)
+    for run in range(1, keys.shape[1]):
+        total = saturating_add(total, _run(table, keys, row, run))
+        if run >= likely and not bits(total <= reach):
+            break
+    return total
+
+
+@inlined
+def values(table: np.ndarray, keys: np.ndarray, row: int, rbf: Rbf, factors: Any) -> Any:
+    """A row's kernel values for a tile."""
+    if rbf.short:
+        short = _short_distances(table, keys, row, 254)
+        if rbf.reach < 255 or not bits(short > 254):
+            return look_up(short, factors, rbf.level)
     total = full(0, np.uint16, TILE)
-    chunks, chunk = np.uint64(keys.shape[1]), np.uint64(0)
-    while True:
-        stop = min(chunk + np.uint64(CHUNKS_A_BYTE), chunks)
-        part = full(0, np.uint8, TILE)
-        while chunk < stop:
-            part += load(tile, keys[np.uint64(row), chunk], TILE)
-            chunk += np.uint64(1)
-        total += cast(part, np.uint16)
-        if chunk == chunks or not bits(total <= reach):
-            return total
-
-
-@inlined
-def values(distance: Any, rbf: Rbf) -> Any:
-    scale = min(rbf.gamma * math.log2(math.e), 64.0)
+    for run in range(keys.shape[1]):
+        total += cast(unweave(_run(table, keys, row, run)), np.uint16)
+    scale = min(rbf.gamma * _LOG2_E, 64.0)
     # Stopping at 2**-64 keeps products clear of subnormal numbers, which are slow.
-    return exp2(minimum(cast(distance, np.float32), 64 / scale), -scale) - rbf.level
+    return exp2(minimum(cast(total, np.float32), 64 / scale), -scale, rbf.level)
+
+
+@inner
+def fill_square(
+    out: np.ndarray, columns: Columns, tiles: int, keys: np.ndarray, rows: np.ndarray, rbf: Rbf
+) -> None:
+    """The kernel between `rows` and the first `tiles` tiles, row after row."""
+    factors = load(rbf.factors, 0, TABLE_SIZE)
+    for tile in range(tiles):
+        _tabulate(columns.table, columns.tiles[tile])
+        for place in range(len(rows)):
+            store(out, (place * tiles + tile) * TILE, values(columns.table, keys, rows[place], rbf, factors))
 
 
 @lean
-def fill_row(out: np.ndarray, table: np.ndarray, tiles: int, keys: np.ndarray, row: int, rbf: Rbf) -> None:
-    """A row's kernel values for the first `tiles` tiles."""
-    for tile in range(tiles):
-        store(out, tile * TILE, values(distances(table[tile], keys, row, FAR), rbf))
+def spread(
+    out: np.ndarray, columns: Columns, keys: np.ndarray, rows: np.ndarray, weights: np.ndarray, rbf: Rbf
+) -> None:
+    """`out[column] += sum(weights[k] * kernel(rows[k], column) for each k)`, with float32 weights."""
+    factors = load(rbf.factors, 0, TABLE_SIZE)
+    for tile in range(len(out) // TILE if len(rows) else 0):
+        _tabulate(columns.table, columns.tiles[tile])
+        for first in range(0, len(rows), SWEEP):
+            total = full(0, np.float32, TILE)
+            for place in range(first, min(first + SWEEP, len(rows))):
+                total = fma(
+                    values(columns.table, keys, item(rows, place), rbf, factors), item(weights, place), total
+                )
+            store(out, tile * TILE, load(out, tile * TILE, TILE) + cast(total, np.float64))
 
 
 @inlined
 def _add_to(out: np.ndarray, start: int, vector: Any) -> None:
-    store(out, start, load(out, start, TILE) + cast(vector, np.float64))
-
-
-@kernel()
-def spread(
-    out: np.ndarray, targets: np.ndarray, table: np.ndarray, keys: np.ndarray, weights: np.ndarray, rbf: Rbf
-) -> None:
-    """`out[targets[k], column] += sum(weights[row, k] * kernel(row, column) for each row)`
-
-    `weights` is float32, with a multiple of four columns. No sum depends on the other columns of `weights`.
-    """
-    raw = np.empty(BLOCK * TILE + 16, np.float32)
-    block = raw[-np.int64(raw.ctypes.data) % 64 // 4 :]
-    live, near = np.empty(SWEEP, np.int64), np.empty(BLOCK, np.int64)
-    used = np.empty(weights.shape[1] // 4, np.bool_)
-    for first in range(0, len(weights), SWEEP):
-        count = 0
-        used[:] = False
-        for row in range(first, min(first + SWEEP, len(weights))):
-            live[count] = row
-            moved = False
-            for group in range(len(used)):
-                four = load(weights, row * weights.shape[1] + 4 * group, 4)
-                if bits(four > 0) | bits(0 - four > 0):
-                    used[group] = moved = True
-            count += moved
-        for tile in range(len(table) if count else 0):
-            _spread_tile(out, targets, table[tile], tile, keys, weights, rbf, live[:count], used, block, near)
+    store(out, start, load(out, start, HALF) + cast(vector, np.float64))
 
 
 @lean
-def _spread_tile(
+def spread_many(
     out: np.ndarray,
     targets: np.ndarray,
-    table: np.ndarray,
-    tile: int,
+    columns: Columns,
     keys: np.ndarray,
     weights: np.ndarray,
     rbf: Rbf,
-    live: np.ndarray,
-    used: np.ndarray,
     block: np.ndarray,
-    near: np.ndarray,
 ) -> None:
-    place = 0
-    while place < len(live):
-        stop, count = (live[place] // BLOCK + 1) * BLOCK, 0
-        while place < len(live) and live[np.uint64(place)] < stop:
-            row = live[np.uint64(place)]
-            place += 1
-            distance = distances(table, keys, row, rbf.reach)
-            if bits(distance <= rbf.reach):
-                store(block, count * TILE, values(distance, rbf))
-                near[np.uint64(count)] = row
-                count += 1
-        for group in range(len(used) if count else 0):
-            if not used[group]:
-                continue
-            a = b = c = d = full(0, np.float32, TILE)
-            for index in range(count):
-                value = load(block, index * TILE, TILE)
-                weight = weights[np.uint64(near[index])]
-                a = fma(value, weight[4 * group], a)
-                b = fma(value, weight[4 * group + 1], b)
-                c = fma(value, weight[4 * group + 2], c)
-                d = fma(value, weight[4 * group + 3], d)
-            _add_to(out, targets[4 * group] * out.shape[1] + tile * TILE, a)
-            _add_to(out, targets[4 * group + 1] * out.shape[1] + tile * TILE, b)
-            _add_to(out, targets[4 * group + 2] * out.shape[1] + tile * TILE, c)
-            _add_to(out, targets[4 * group + 3] * out.shape[1] + tile * TILE, d)
+    """`out[targets[k], column] += sum(weights[row, k] * kernel(row, column) for each row)`
+
+    `weights` is float32, `targets` come in fours, and `block` is from `new_block`.
+    """
+    factors, width = load(rbf.factors, 0, TABLE_SIZE), weights.shape[1]
+    for sweep in range(0, len(weights), SWEEP):
+        for tile in range(len(columns.tiles)):
+            _tabulate(columns.table, columns.tiles[tile])
+            for first in range(sweep, min(sweep + SWEEP, len(weights)), BLOCK):
+                count = min(BLOCK, len(weights) - first)
+                for place in range(count):
+                    store(block, place * TILE, values(columns.table, keys, first + place, rbf, factors))
+                for group in range(0, len(targets), 4):
+                    for half in range(0, TILE, HALF):
+                        a = b = c = d = full(0, np.float32, HALF)
+                        for place in range(count):
+                            value, at = (
+                                load(block, place * TILE + half, HALF),
+                                (first + place) * width + group,
+                            )
+                            a, b = fma(value, item(weights, at), a), fma(value, item(weights, at + 1), b)
+                            c, d = fma(value, item(weights, at + 2), c), fma(value, item(weights, at + 3), d)
+                        column = tile * TILE + half
+                        _add_to(out, item(targets, group) * out.shape[1] + column, a)
+                        _add_to(out, item(targets, group + 1) * out.shape[1] + column, b)
+                        _add_to(out, item(targets, group + 2) * out.shape[1] + column, c)
+                        _add_to(out, item(targets, group + 3) * out.shape[1] + column, d)
 
 
 @lean
 def find_near(
-    found: np.ndarray, table: np.ndarray, columns: int, keys: np.ndarray, reach: int, triangle: bool
+    found: np.ndarray, columns: Columns, width: int, keys: np.ndarray, reach: int, triangle: bool
 ) -> int:
-    """List (row, column, distance) within `reach` in `found`. Returns how many, or -1 if they overflow.
+    """List (row, column, distance) within `reach`, for the first `width` columns, in `found`. Returns how many, or -1 if they overflow.
 
     With `triangle`, rows and columns are the same things, and only `row < column` is listed.
-    `found` is int32, and its last TILE rows are scratch.
+    `reach` is below 255. `found` is int32, and its last TILE rows are scratch.
     """
     count, scratch = 0, len(found) - TILE
-    for tile in range((columns + TILE - 1) // TILE):
-        part, first = table[tile], tile * TILE
+    for tile in range((width + TILE - 1) // TILE):
+        _tabulate(columns.table, columns.tiles[tile])
+        first = tile * TILE
         for row in range(min(len(keys), first + TILE) if triangle else len(keys)):
-            distance = distances(part, keys, row, reach)
-            hits = bits(distance <= reach)
-            if not hits:
+            distance = _short_distances(columns.table, keys, row, reach)
+            if not bits(distance <= reach):
                 continue
             if count + TILE > scratch:
                 return -1
+            distance = unweave(distance)
+            hits = bits(distance <= reach)
             store(found, 3 * scratch, cast(distance, np.int32))
             while hits:
                 lane = lowest_bit(hits)
                 hits &= hits - 1
                 at = np.uint64(count)
-                found[at, 0], found[at, 1] = row, first + lane
-                found[at, 2] = found[scratch + lane // 3, lane % 3]
-                count += first + lane < columns and (row < first + lane or not triangle)
+                found[at, 0], found[at, 1], found[at, 2] = row, first + lane, item(found, 3 * scratch + lane)
+                count += first + lane < width and (row < first + lane or not triangle)
     return count
 
 
-def decay(rbf: Rbf, letters: int) -> np.ndarray:
+def decay(gamma: float, reach: int) -> np.ndarray:
     """The kernel at each distance within reach."""
-    return np.exp(-rbf.gamma * np.arange(min(rbf.reach, 9 * letters) + 1)).astype(np.float32)
+    return np.exp(-gamma * np.arange(reach + 1))
 
 
-def sample_distances(letters: np.ndarray) -> np.ndarray:
-    """Sorted distances between some thousands of pairs of rows: a guide to which method will be faster."""
-    left, right = np.random.default_rng(0).integers(len(letters), size=(2, min(4096, 4 * len(letters))))
-    differences = letters[left].view(np.int8) - letters[right].view(np.int8)
-    return np.sort((differences * differences).sum(axis=1, dtype=np.int32))
-
-
-def share_within(sample: np.ndarray, reach: int) -> float:
-    return float(np.searchsorted(sample, reach, side="right")) / len(sample)
+def new_block() -> np.ndarray:
+    return aligned((BLOCK * TILE,), np.float32)

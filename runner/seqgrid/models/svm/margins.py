@@ -1,18 +1,18 @@
 """The margins of new rows, for all pairs of classes and all cells that share a gamma."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 import numpy as np
 
-from seqgrid.models.svm import gram
+from seqgrid.models.svm import gram, transform
 from seqgrid.models.svm.gram import lean
-from seqgrid.models.svm.pair import TOLERANCE
 from seqgrid.models.svm.simd import fma, load, store
 
-SPARSE_BELOW = 0.08  # the share of kernel values within reach
 WIDTH = 16
 STRETCH = 1024  # training rows searched for neighbours at a time
 CHUNK_BYTES = 32 << 20
+TRANSFORM_BYTES = 288 << 20
 
 
 def pair_numbers(classes: int) -> np.ndarray:
@@ -23,48 +23,86 @@ def pair_numbers(classes: int) -> np.ndarray:
 
 
 def fields(
-    letters: np.ndarray,
+    codes: np.ndarray,
     starts: np.ndarray,
     coefs: Sequence[np.ndarray],
     gamma: float,
-    weight: float,
+    cost: float,
     queries: np.ndarray,
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """For successive chunks of `queries`, their (cells, pairs, padded rows) margins without the bias.
 
-    Each of `coefs` is (training rows, classes - 1), as in libsvm. `weight` is their `tail_weight`.
+    Each of `coefs` is (training rows, classes - 1), as in libsvm. `cost` is the largest C.
     """
     classes, cells = len(starts) - 1, len(coefs)
     pairs, used = classes * (classes - 1) // 2, cells * (classes - 1)
-    sample = gram.sample_distances(letters)
-    rbf = gram.Rbf.within(TOLERANCE / 2, weight, gamma, float(np.exp(-gamma * sample).mean()))
-    sparse = not rbf.level and gram.share_within(sample, rbf.reach) < SPARSE_BELOW
-    width = -(-used // WIDTH) * WIDTH if sparse else -(-used // 4) * 4
-    weights = gram.aligned((len(letters), width), np.float32)
+    weights = gram.aligned((len(codes), -(-used // WIDTH) * WIDTH), np.float32)
     np.concatenate(coefs, axis=1, out=weights[:, :used])
-    targets = np.zeros((classes, width), np.int64)
+    targets = np.zeros((classes, weights.shape[1]), np.int64)
     targets[:, :used] = np.hstack([cell * pairs + pair_numbers(classes) for cell in range(cells)])
-    keys, decay = gram.keys_of(letters), gram.decay(rbf, letters.shape[1])
+    largest = float(max(weights.max(), -weights.min()))
+    sample = gram.sample_distances(codes)
+    rbf = gram.Rbf.of(gamma, 2 * largest * np.diff(starts).max(), sample)
+    keys = gram.keys_of(codes)
+    share = gram.share_within(sample, rbf.reach) if rbf.reach < 255 else 1.0
+    # Nanoseconds for each query and training row.
+    dense, sparse = 0.1 + 0.009 * used, 0.04 + share * (4 + 0.12 * used)
+    transformed = cells * pairs * transform.COST * 0.05 / (len(codes) * max(1, len(queries)))
+    if transform.suits(codes, rbf, cost) and transformed < min(dense, sparse):
+        yield from _transformed(codes, starts, coefs, rbf, queries)
+        return
 
-    size = min(1024, gram.padded(CHUNK_BYTES // (8 * cells * pairs + 8 * letters.shape[1]) + 1))
+    size = min(
+        1024,
+        gram.padded(CHUNK_BYTES // (8 * cells * pairs + 16 * codes.shape[1]) + 1),
+        gram.padded(len(queries) + 1),
+    )
     found = np.empty((size * STRETCH + 2 * gram.BLOCK, 3), np.int32)
-    sums = gram.aligned((size, width), np.float32)
+    sums, block = gram.aligned((size, weights.shape[1]), np.float32), gram.new_block()
+    decay = gram.decay(gamma, min(rbf.reach, 254))
     for first in range(0, len(queries), size):
         chunk = queries[first : first + size]
-        table = gram.table_of(chunk)
+        columns = gram.Columns.of(chunk)
         out = gram.aligned((cells * pairs, gram.padded(len(chunk))), np.float64)
         for label in range(classes):
             start, stop = starts[label : label + 2]
-            if not sparse:
-                gram.spread(out, targets[label], table, keys[start:stop], weights[start:stop], rbf)
+            if dense < sparse:
+                gram.spread_many(
+                    out,
+                    targets[label, : -(-used // 4) * 4],
+                    columns,
+                    keys[start:stop],
+                    weights[start:stop],
+                    rbf,
+                    block,
+                )
                 continue
             touched = np.zeros(len(chunk), bool)
             for row in range(start, stop, STRETCH):
                 part = keys[row : min(row + STRETCH, stop)]
-                hits = gram.find_near(found, table, len(chunk), part, rbf.reach, False)
+                hits = gram.find_near(found, columns, len(chunk), part, rbf.reach, False)
                 _gather(sums, touched, found[:hits], weights[row:], decay)
             _flush(out, targets[label, :used], sums, touched)
         yield slice(first, first + len(chunk)), out.reshape(cells, pairs, -1)
+
+
+def _transformed(
+    codes: np.ndarray, starts: np.ndarray, coefs: Sequence[np.ndarray], rbf: gram.Rbf, queries: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    pairs = list(combinations(range(len(starts) - 1), 2))
+    spans = [slice(*starts[label : label + 2]) for label in range(len(starts) - 1)]
+    size = gram.padded(TRANSFORM_BYTES // (8 * len(coefs) * len(pairs)) + 1)
+    plan = transform.Transform.of(rbf)
+    for first in range(0, len(queries), size):
+        chunk = queries[first : first + size]
+        columns, sums = transform.Words.of(chunk), np.empty(len(chunk), np.float32)
+        out = gram.aligned((len(coefs), len(pairs), gram.padded(len(chunk))), np.float64)
+        for pair, (one, two) in enumerate(pairs):
+            rows = transform.Words.of(np.concatenate([codes[spans[one]], codes[spans[two]]]))
+            for cell, coef in enumerate(coefs):
+                weights = np.concatenate([coef[spans[one], two - 1], coef[spans[two], one]])
+                transform.apply(out[cell, pair], sums, columns, rows, weights, plan)
+        yield slice(first, first + len(chunk)), out
 
 
 @lean

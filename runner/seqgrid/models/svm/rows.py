@@ -15,31 +15,31 @@ _READ_AS = dict(zip("NRYSWKMBDHV", "CACCATATTCC", strict=True))
 _NUMBERS = np.array(["ACTG".index(_READ_AS.get(letter, letter)) for letter in LETTERS], np.uint8)
 
 
-def numbered(codes: np.ndarray) -> np.ndarray:
-    """A, C, T, G as 0 to 3, with a column of zeros to make an odd width even."""
-    letters = np.zeros((len(codes), codes.shape[1] + codes.shape[1] % 2), np.uint8)
-    letters[:, : codes.shape[1]] = _NUMBERS[codes]
-    return letters
+def coded(matrix: np.ndarray) -> np.ndarray:
+    """(rows, codes): A, C, T, G as 0 to 3, two to a byte, padded with zeros to a multiple of ten letters."""
+    letters = np.zeros((len(matrix), -(-matrix.shape[1] // 10) * 10), np.uint8)
+    letters[:, : matrix.shape[1]] = _NUMBERS[matrix]
+    return letters[:, ::2] * 4 + letters[:, 1::2]
 
 
 @dataclass(frozen=True, eq=False)
 class Distinct:
     """The distinct rows of each class in turn."""
 
-    letters: np.ndarray  # (rows, even width)
+    codes: np.ndarray  # (rows, codes)
     starts: np.ndarray  # (classes + 1,) where each class begins
     copies: np.ndarray  # (rows, FOLDS) how often a row occurs in each inner fold
 
     @classmethod
     def of(cls, training: Training, seed: int) -> "Distinct":
-        letters = numbered(training.rows.matrix())
-        labelled = np.column_stack([training.labels.astype(np.uint8), letters[:, ::2] * 4 + letters[:, 1::2]])
+        codes = coded(training.rows.matrix())
+        labelled = np.column_stack([training.labels.astype(np.uint8), codes])
         records = labelled.view(f"V{labelled.shape[1]}").ravel()
         _, first, place = np.unique(records, return_index=True, return_inverse=True)
         folds = assign_folds(training.labels, training.groups, FOLDS, seed)
         copies = np.bincount(place * FOLDS + folds, minlength=len(first) * FOLDS).reshape(-1, FOLDS)
         starts = np.searchsorted(training.labels[first], np.arange(len(training.classes) + 1))
-        return cls(letters[first], starts, copies)
+        return cls(codes[first], starts, copies)
 
     def members(self, label: int) -> np.ndarray:
         return np.arange(self.starts[label], self.starts[label + 1])

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from seqgrid.models.svm.gram import lean
-from seqgrid.models.svm.simd import exp2, full, load, maximum, minimum, store
+from seqgrid.models.svm.powers import exp2
+from seqgrid.models.svm.simd import full, load, maximum, minimum, store
 
 WIDTH = 16
 
@@ -55,7 +56,7 @@ def _derivatives(
     a = b = aa = ab = bb = full(0, np.float32, WIDTH)
     for start in range(0, count, WIDTH):
         margin, weight = load(rows, start, WIDTH), load(rows, count + start, WIDTH)
-        odds = exp2(minimum(maximum(margin * slope + offset, -30), 30), -math.log2(math.e))
+        odds = exp2(minimum(maximum(margin * slope + offset, -30), 30), -math.log2(math.e), 0)
         p = 1 / (1 + odds)
         error, variance = weight * (load(rows, 2 * count + start, WIDTH) - p), weight * p * p * odds
         a, b = a + error * margin, b + error

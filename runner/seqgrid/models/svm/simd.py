@@ -14,10 +14,11 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-# The widest vector of float32 of which four fit in the registers with room to spare.
-TILE = 64 if "+avx512bw" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+REGISTER = 16 if "+avx512bw" in _FEATURES else 8 if "+avx2" in _FEATURES else 4  # float32 that one holds
+TILE = 4 * REGISTER  # bytes that one holds
 
-_INT = ir.IntType(32)
+INT = ir.IntType(32)
 
 
 class Vector(types.Type):
@@ -36,11 +37,11 @@ def _widen(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) ->
     if isinstance(kind, Vector):
         return value
     empty = context.get_value_type(vector)(ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), _INT(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(_INT, vector.count)(None))
+    first = builder.insert_element(empty, context.cast(builder, value, kind, vector.dtype), INT(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(INT, vector.count)(None))
 
 
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def operands_of(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     vector = _first_vector(kinds)
     return [_widen(context, builder, *operand, vector) for operand in zip(values, kinds, strict=True)]
 
@@ -49,7 +50,7 @@ def _first_vector(kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
-def _call(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
+def call(builder: Any, name: str, result: Any, values: list[Any]) -> Any:
     vector = values[0].type
     name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
     signature = ir.FunctionType(result, [value.type for value in values])
@@ -68,7 +69,7 @@ def _operator(functions: list[Any], on_floats: str, on_integers: str, comparison
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         floats = isinstance(_first_vector(signature.args).dtype, types.Float)
-        operands = _operands(context, builder, signature.args, values)
+        operands = operands_of(context, builder, signature.args, values)
         method = getattr(builder, on_floats if floats else on_integers)
         return method(comparison, *operands) if comparison else method(*operands)
 
@@ -86,11 +87,11 @@ _operator([operator.gt], "fcmp_ordered", "icmp_unsigned", ">")
 _operator([operator.le], "fcmp_ordered", "icmp_unsigned", "<=")
 
 
-def _builtin(define: Callable[..., Any]) -> Any:
+def builtin(define: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(define)
 
 
-@_builtin
+@builtin
 def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
     vector = Vector(array.dtype, count.literal_value)
 
@@ -100,7 +101,19 @@ def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
     return vector(array, types.int64, count), build
 
 
-@_builtin
+@builtin
+def item(typing: Any, array: Any, place: Any) -> Any:
+    """One number, without the test for a negative index that `array[place]` makes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(
+            builder.gep(context.make_array(array)(context, builder, values[0]).data, values[1:])
+        )
+
+    return array.dtype(array, types.int64), build
+
+
+@builtin
 def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, values[0], values[1], vector), align=1)
@@ -108,7 +121,7 @@ def store(typing: Any, array: Any, start: Any, vector: Any) -> Any:
     return (types.void(array, types.int64, vector), build) if vector.dtype == array.dtype else None
 
 
-@_builtin
+@builtin
 def full(typing: Any, value: Any, dtype: Any, count: Any) -> Any:
     vector = Vector(dtype.dtype, count.literal_value)
 
@@ -118,7 +131,7 @@ def full(typing: Any, value: Any, dtype: Any, count: Any) -> Any:
     return vector(value, dtype, count), build
 
 
-@_builtin
+@builtin
 def cast(typing: Any, vector: Any, dtype: Any) -> Any:
     """Between floats, or from unsigned integers to something wider."""
     result = Vector(dtype.dtype, vector.count)
@@ -133,21 +146,21 @@ def cast(typing: Any, vector: Any, dtype: Any) -> Any:
     return result(vector, dtype), build
 
 
-@_builtin
+@builtin
 def fma(typing: Any, left: Any, right: Any, addend: Any) -> Any:
     """`left * right + addend`"""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = _operands(context, builder, signature.args, values)
-        return _call(builder, "fmuladd", operands[0].type, operands)
+        operands = operands_of(context, builder, signature.args, values)
+        return call(builder, "fmuladd", operands[0].type, operands)
 
     return _first_vector((left, right, addend))(left, right, addend), build
 
 
-@_builtin
+@builtin
 def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], *_operands(context, builder, signature.args[1:], values[1:]))
+        return builder.select(values[0], *operands_of(context, builder, signature.args[1:], values[1:]))
 
     return _first_vector((chosen, otherwise))(mask, chosen, otherwise), build
 
@@ -155,28 +168,41 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 def _extreme(comparison: str) -> Any:
     def extreme(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            operands = _operands(context, builder, signature.args, values)
+            operands = operands_of(context, builder, signature.args, values)
             return builder.select(builder.fcmp_ordered(comparison, *operands), *operands)
 
         return left(left, right), build
 
-    return _builtin(extreme)
+    return builtin(extreme)
 
 
 maximum, minimum = _extreme(">"), _extreme("<")
 
 
-@_builtin
+@builtin
 def largest(typing: Any, vector: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        found = _call(builder, "vector.reduce.fmax", values[0].type.element, list(values))
+        found = call(builder, "vector.reduce.fmax", values[0].type.element, list(values))
         found.fastmath.add("nnan")
         return found
 
     return vector.dtype(vector), build
 
 
-@_builtin
+@builtin
+def summed(typing: Any, vector: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = values[0].type.element
+        name = f"llvm.vector.reduce.fadd.v{vector.count}{element.intrinsic_name}"
+        add = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(element, [element, values[0].type]), name
+        )
+        return builder.call(add, [element(0), values[0]])
+
+    return vector.dtype(vector), build
+
+
+@builtin
 def bits(typing: Any, mask: Any) -> Any:
     """An integer with one bit for each lane of a comparison, the first lane lowest."""
 
@@ -186,7 +212,7 @@ def bits(typing: Any, mask: Any) -> Any:
     return types.int64(mask), build
 
 
-@_builtin
+@builtin
 def lowest_bit(typing: Any, number: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
@@ -194,24 +220,36 @@ def lowest_bit(typing: Any, number: Any) -> Any:
     return types.int64(types.int64), build
 
 
-# 2**f for f from -1/2 to 1/2, highest power first; within 2e-7, and exact at 0.
-_POWERS = (1.32647272e-3, 9.67151265e-3, 5.55073374e-2, 2.40222421e-1, 6.93146978e-1, 1.0)
-_ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float32's low bits
+@builtin
+def saturating_add(typing: Any, left: Any, right: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call(builder, "uadd.sat", values[0].type, list(values))
+
+    return left(left, right), build
 
 
-@_builtin
-def exp2(typing: Any, vector: Any, scale: Any) -> Any:
-    """`2 ** (vector * scale)` in float32. The caller keeps the exponent between -120 and 120."""
+TAGS = 1024
+
+
+@builtin
+def tagged(typing: Any, vector: Any, start: Any) -> Any:
+    """float32 whose last bits count up from `start`, so that the largest also tells its place."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        x, factor = _operands(context, builder, signature.args, values)
-        floats, integers = x.type, ir.VectorType(_INT, vector.count)
-        rounded = _call(builder, "fmuladd", floats, [x, factor, floats(_ROUNDER)])
-        fraction = _call(builder, "fmuladd", floats, [x, factor, builder.fsub(floats(_ROUNDER), rounded)])
-        power = floats(_POWERS[0])
-        for coefficient in _POWERS[1:]:
-            power = _call(builder, "fmuladd", floats, [power, fraction, floats(coefficient)])
-        exponent = builder.shl(builder.bitcast(rounded, integers), integers(23))
-        return builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), floats)
+        kind = Vector(types.int32, vector.count)
+        integers = context.get_value_type(kind)
+        places = builder.add(
+            _widen(context, builder, values[1], start, kind), integers([*range(vector.count)])
+        )
+        kept = builder.and_(builder.bitcast(values[0], integers), integers(-TAGS))
+        return builder.bitcast(builder.or_(kept, places), values[0].type)
 
-    return vector(vector, scale), build
+    return vector(vector, start), build
+
+
+@builtin
+def tag(typing: Any, number: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.and_(builder.bitcast(values[0], INT), INT(TAGS - 1)), ir.IntType(64))
+
+    return types.uint64(types.float32), build
