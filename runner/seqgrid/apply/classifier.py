@@ -93,7 +93,8 @@ class Classifier:
 
     def classify(self, rows: Sequences, options: Options) -> Calls:
         top = min(options.top, len(self.classes))
-        calls = Calls(*np.empty((2, len(rows), top), np.int32), np.zeros(len(rows), np.int32))
+        classes, confidence = np.empty((2, len(rows), top), np.int32)
+        calls = Calls(classes, confidence, np.zeros(len(rows), np.int32))
         step = max(1, min(BLOCK_READS, BLOCK_SCORES // len(self.classes)))
         for start in range(0, len(rows), step):
             block = slice(start, start + step)

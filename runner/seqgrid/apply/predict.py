@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import numpy as np
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 from xopen import xopen
 
@@ -63,10 +64,9 @@ def predict_files(
 ) -> Counts:
     files, out = expand_paths(paths, Path()), None if out is None else Path(out)
     _refuse_overwriting(out, files)
-    if workers is not None and workers < 1:
+    workers = cpu_count() if workers is None else workers
+    if workers < 1:
         raise UsageError(f"The number of workers must be 1 or more, not {workers}.")
-    if workers is None:
-        from dask.system import CPU_COUNT as workers
     if classifier.unclassified != "unclassified":
         log.warning("A class is named unclassified, so reads with no call are %s.", classifier.unclassified)
     labels, several = [classifier.unclassified, *classifier.classes], len(files) > 1

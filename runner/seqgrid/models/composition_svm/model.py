@@ -21,6 +21,8 @@ LETTERS = 6
 # The weights of the margins, the Markov odds and the prior: for the chains alone, and where fitting starts.
 CHAINS_ALONE = np.array([0.0, 1.0, 1.0])
 USUAL_BLEND = np.array([5.0, 0.3, 1.0])
+# Below this share of the usual length the SVM adds next to nothing, at 30 times the cost of the chains.
+SHORT = 0.3
 
 
 class CompositionSvm(Model):
@@ -108,8 +110,8 @@ class CompositionSvm(Model):
             if cell.table_ is not table:
                 table = cell.table_
                 chains = Chains(table, LETTERS, 3, len(cell.classes_))
-                # Nothing below a quarter of the usual length, and all from half of it.
-                trust = np.log2(4 * rows.lengths.clip(1) / cell.usual_length_).clip(0, 1)
+                share = rows.lengths.clip(1) / cell.usual_length_
+                trust = np.log2(4 * share).clip(0, 1) * (share >= SHORT)  # whole from half the usual length
                 long = trust > 0
                 odds = np.empty((len(rows), chains.classes), np.float32)
                 odds[~long] = chains.log_odds(rows.take(~long) if long.any() else rows)
