@@ -23,14 +23,28 @@ def test_help_loads_no_scientific_library():
     command = [sys.executable, "-X", "importtime", "-m", "seqgrid", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not {"numpy", "pydantic", "dask", "rich"} & set(result.stderr.split())
-    for name in "demo inspect init run status table report dashboard export predict scan".split():
+    for name in [
+        "demo",
+        "inspect",
+        "init",
+        "run",
+        "status",
+        "table",
+        "report",
+        "dashboard",
+        "export",
+        "predict",
+        "scan",
+    ]:
         assert f"\n  {name} " in result.stdout
 
 
 def test_tsv_json_and_python_give_the_same_table(done, cli):
     rows = json.loads(cli("table", done.out, "--format", "json").stdout)
     assert rows == seqgrid.open_run(done.out).rows()
-    lines = list(csv.DictReader(io.StringIO(cli("table", done.out, "--format", "tsv").stdout), delimiter="\t"))
+    lines = list(
+        csv.DictReader(io.StringIO(cli("table", done.out, "--format", "tsv").stdout), delimiter="\t")
+    )
     assert list(lines[0])[:8] == ["model", "length", "overlap", "split", "train", "subset", "level", "top1"]
     assert [float(line["top1"]) for line in lines] == pytest.approx([row["top1"] for row in rows])
     assert {(row["model"], row["subset"], row["level"]) for row in rows} == {

@@ -38,7 +38,9 @@ class OwnCluster:
         self.options = ["--scheduler", file, *self.tls]
 
     def add_worker(self, **options):
-        return self.lab.start("dask", "worker", *self.common, "--no-nanny", "--nthreads", 1, **QUIET, **options)
+        return self.lab.start(
+            "dask", "worker", *self.common, "--no-nanny", "--nthreads", 1, **QUIET, **options
+        )
 
 
 def test_a_tls_scheduler_gives_the_tables_of_a_local_run_and_refuses_strangers(lab, cli, undisturbed):
@@ -108,7 +110,7 @@ def test_a_misspelt_cluster_key_is_named(tmp_path):
 
 
 def test_a_job_that_cannot_fit_is_refused_up_front(lab):
-    with pytest.raises(SeqgridError, match="needs workers with .* a larger --memory"):
+    with pytest.raises(SeqgridError, match=r"needs workers with .* a larger --memory"):
         execute(lab.spec(), lab.out, Local.of(1, "200MB"))
     assert not lab.out.exists()
 

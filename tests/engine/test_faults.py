@@ -154,7 +154,9 @@ def test_a_full_disk_stops_the_run_with_its_cause(lab, client, undisturbed):
     lab.file()
     (lab.path / "disk").mkdir()
     (lab.path / "hold-16.0").touch()
-    done = subprocess.run([*alone, sys.executable, "-c", FILL_A_DISK, lab.path], capture_output=True, text=True)
+    done = subprocess.run(
+        [*alone, sys.executable, "-c", FILL_A_DISK, lab.path], capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert "No space left on device" in done.stderr and "Traceback" not in done.stderr
     finish(lab, client, undisturbed)

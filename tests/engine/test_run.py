@@ -81,7 +81,10 @@ def test_shuffled_labels_score_like_the_prior(lab, client):
     random = np.random.default_rng(0)
     kept = random.permutation(len(genes))[:600]
     labels = random.permutation(np.array(genes.labels)[kept])
-    lines = (f"{label}\t{text[:120]}\n" for label, text in zip(labels, genes.sequences.take(kept).strings()))
+    lines = (
+        f"{label}\t{text[:120]}\n"
+        for label, text in zip(labels, genes.sequences.take(kept).strings(), strict=True)
+    )
     lab.genes.write_text("label\tsequence\n" + "".join(lines))
     spec = lab.spec(model=[SVM], fragments={"length": 20}, split={"repeats": 2, "train": 0.6})
     run = seqgrid.run(spec, lab.out, client)
@@ -108,7 +111,9 @@ def test_tables_agree_with_a_computation_from_plain_zarr(lab, client):
     matrix, source, offset = (stored[name][:] for name in ("matrix", "sequence", "offset"))
     _, labels, texts = np.loadtxt(lab.genes, str, skiprows=1).T
     letters = np.array(list(stored.attrs["alphabet"]))[matrix]
-    assert ["".join(one) for one in letters] == [texts[s][o : o + 20] for s, o in zip(source, offset)]
+    assert ["".join(one) for one in letters] == [
+        texts[s][o : o + 20] for s, o in zip(source, offset, strict=True)
+    ]
 
     X, y = np.eye(4)[matrix].reshape(len(matrix), -1), labels[source]
     side = sides(run, run.manifest.trials[0])[source]
@@ -122,7 +127,7 @@ def test_tables_agree_with_a_computation_from_plain_zarr(lab, client):
 
     validation = {alpha: accuracy(alpha, side == FIT, side == VALIDATION)[1] for alpha in ALPHAS}
     cells = run.table(all=True).query("model == 'sklearn' and level == 'sequence'")
-    assert dict(zip(cells.alpha, cells.top1)) == pytest.approx(validation)
+    assert dict(zip(cells.alpha, cells.top1, strict=True)) == pytest.approx(validation)
     chosen = cells.query("chosen == 1").alpha.item()
     assert validation[chosen] == max(validation.values())
     tested = [row(run, model="sklearn", subset="test", level=one)["top1"] for one in ("fragment", "sequence")]
@@ -166,7 +171,7 @@ def test_each_fold_tests_other_sequences(lab, client):
 def test_bad_input_leaves_earlier_results_untouched(lab, client):
     before = comparable(seqgrid.run(lab.spec(1.0), lab.out, client))
     lab.genes.write_text(lab.genes.read_text() + "bad\ta\tACGT??ACGT\n")
-    with pytest.raises(DataError, match="genes.tsv"):
+    with pytest.raises(DataError, match=r"genes\.tsv"):
         seqgrid.run(lab.spec(1.0), lab.out, client)
     assert lab.table() == before
 

@@ -48,7 +48,9 @@ def test_a_clone_is_unfitted_and_learns_the_same(model, windows):
 def test_plain_arrays_hold_all_that_was_learned(model, windows):
     arrays = model.to_arrays()
     assert not any(array.dtype.hasobject for array in arrays.values())
-    assert (clone(model).load_arrays(arrays).predict_proba(windows[2]) == model.predict_proba(windows[2])).all()
+    assert (
+        clone(model).load_arrays(arrays).predict_proba(windows[2]) == model.predict_proba(windows[2])
+    ).all()
 
 
 def test_it_treats_strands_as_it_says(model, windows):

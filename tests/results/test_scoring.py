@@ -34,7 +34,9 @@ def test_ranks_agree_with_sorting_each_sequence(seed, monkeypatch):
     def ranked(scores):
         return sorted(range(5), key=lambda place: (-round(scores[place], 9), -sizes[place], place))
 
-    expected = [ranked(model.table[letter]).index(labels[s]) for letter, s in zip(letters, source)]
+    expected = [
+        ranked(model.table[letter]).index(labels[s]) for letter, s in zip(letters, source, strict=True)
+    ]
     assert tallies["rows"].arrays["rank"].tolist() == expected
     rules = {
         "sum": lambda rows: rows.sum(0) - (len(rows) - 1) * np.log(sizes / sizes.sum()),
@@ -61,18 +63,24 @@ def test_measures_agree_with_scikit_learn(classes):
     one, scores = random_calls(classes, seed=classes)
     names = list(range(classes))
     (summary,) = measures.summary_rows([one], names)
-    assert summary["balanced_accuracy"] == pytest.approx(metrics.balanced_accuracy_score(one.labels, one.calls))
+    assert summary["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(one.labels, one.calls)
+    )
     assert summary["macro_f1"] == pytest.approx(metrics.f1_score(one.labels, one.calls, average="macro"))
     if classes == 2:
         margin = scores[:, 1] - scores[:, 0]
         assert summary["auroc"] == pytest.approx(metrics.roc_auc_score(one.labels, margin))
         assert summary["auprc"] == pytest.approx(metrics.average_precision_score(one.labels, margin))
     matrix = metrics.confusion_matrix(one.labels, one.calls)
-    assert all(row["rows"] == matrix[row["class"], row["called"]] for row in measures.confusion_rows([one], names))
+    assert all(
+        row["rows"] == matrix[row["class"], row["called"]] for row in measures.confusion_rows([one], names)
+    )
     rows = list(measures.class_rows([one], names))
     assert sum(row["error_of_all_rows"] for row in rows) == pytest.approx(summary["error"])
     for place, row in enumerate(rows):
-        assert row["correlation"] == pytest.approx(metrics.matthews_corrcoef(one.labels == place, one.calls == place))
+        assert row["correlation"] == pytest.approx(
+            metrics.matthews_corrcoef(one.labels == place, one.calls == place)
+        )
 
 
 def test_phases_add_up_and_rejection_keeps_the_surest_rows():

@@ -72,7 +72,9 @@ def test_it_serves_its_views_and_nothing_else(awkward):
             return connection.getresponse().status
 
         assert reply("GET", "/") == reply("GET", "/state.json", Host="localhost:9000") == 200
-        assert {reply("GET", path) for path in ("/run.json", "/../genes.tsv", "/runs/../", "/results/")} == {404}
+        assert {reply("GET", path) for path in ("/run.json", "/../genes.tsv", "/runs/../", "/results/")} == {
+            404
+        }
         assert reply("GET", "/", Host="elsewhere.invalid") == 403
         assert reply("POST", "/") == 501
         with pytest.raises(UsageError, match="another --port"), serving(folder, urlsplit(address).port):

@@ -14,7 +14,18 @@ from seqgrid.results.verdict import verdict
 from seqgrid.views.formats import render
 from seqgrid.views.images import write_images
 
-FIGURES = "nbest-models nbest-fragments length overlap heat-map cost confusion classes rejection lengths".split()
+FIGURES = [
+    "nbest-models",
+    "nbest-fragments",
+    "length",
+    "overlap",
+    "heat-map",
+    "cost",
+    "confusion",
+    "classes",
+    "rejection",
+    "lengths",
+]
 
 
 def test_the_report_opens_offline_with_the_answer_and_every_figure(awkward, page, tmp_path):

@@ -1,5 +1,7 @@
 """The command line: thin commands, and the one place where errors become messages."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -10,6 +12,9 @@ from seqgrid.errors import SeqgridError
 
 
 def main() -> None:
+    # Imports and tables make many objects that stay. Searching them for cycles is a fifth of a short run.
+    gc.set_threshold(200_000, 10, 100)
+    atexit.register(gc.freeze)
     from seqgrid.cli.app import app
 
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]

@@ -48,7 +48,7 @@ def inspect(
     from seqgrid.data.summary import summarise
 
     summary = summarise(_source(paths, label, labels, group, pattern, separator, sequence, id), Path())
-    _show(summary_json(summary) if as_json else summary_text(summary))
+    print(summary_json(summary) if as_json else summary_text(summary))
 
 
 @app.command()
@@ -85,11 +85,7 @@ def init(
         stream.write(text.encode())
     here = "./" if str(out).startswith("-") else ""
     command = shlex.join(["seqgrid", "run", f"{here}{out}", "--out", f"{here}{out.parent / out.stem}-run"])
-    _show(f"Wrote {out}. Next: {command}")
-
-
-def _show(text: str) -> None:
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    print(f"Wrote {out}. Next: {command}")
 
 
 def _source(paths: list[str], *options: str | None) -> "Source":

@@ -11,10 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import dask
 from dask.utils import parse_bytes
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from seqgrid.engine.local import LOOPBACK, MEMORY_ACTIONS, ONE_THREAD
+from seqgrid.engine.local import LOOPBACK, MEMORY_ACTIONS, NEVER_GIVE_UP, ONE_THREAD
 from seqgrid.engine.toml import check, read_toml
 from seqgrid.errors import SeqgridError, UsageError
 from seqgrid.store.folder import RunFolder
@@ -69,7 +70,7 @@ class BatchCluster(BaseModel):
         exports += [
             f"export DASK_DISTRIBUTED__WORKER__MEMORY__{action.upper()}=False" for action in MEMORY_ACTIONS
         ]
-        options = {
+        options: dict[str, Any] = {
             "job_name": "seqgrid",
             "cores": self.cores,
             "processes": self.cores,
@@ -98,7 +99,7 @@ class BatchCluster(BaseModel):
         from distributed import Client
 
         factory = getattr(dask_jobqueue, f"{self.kind.upper()}Cluster")
-        with _temporary_keys(folder) as security:
+        with _temporary_keys(folder) as security, dask.config.set(NEVER_GIVE_UP):
             safety = {"security": security, "protocol": "tls://", "silence_logs": logging.CRITICAL}
             try:
                 cluster = factory(**self.options(folder) | safety)
@@ -140,7 +141,9 @@ def _temporary_keys(folder: RunFolder) -> Iterator["Security"]:
         cert.write_text(fresh.tls_ca_file)
         key.write_text(fresh.tls_client_key)
         files = {
-            f"tls_{role}_{path.stem}": str(path) for role in ("client", "scheduler", "worker") for path in (cert, key)
+            f"tls_{role}_{path.stem}": str(path)
+            for role in ("client", "scheduler", "worker")
+            for path in (cert, key)
         }
         yield Security(require_encryption=True, tls_ca_file=str(cert), **files)
 

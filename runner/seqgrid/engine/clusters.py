@@ -81,18 +81,19 @@ async def _knock(address: str, security: "Security") -> None:
 @dataclass(frozen=True)
 class Borrowed:
     client: "Client"
-    capacity = None
+    capacity: tuple[int, int] | None = None
 
     def connect(self, folder: RunFolder, tasks: int) -> AbstractContextManager["Client"]:
         return nullcontext(self.client)
 
 
-def task_memory(client: "Client") -> int:
-    """The bytes that any task can count on, whichever worker takes it."""
+def capacity_of(client: "Client") -> tuple[int, int]:
+    """The workers, and the bytes that any task can count on, whichever worker takes it."""
 
     def share(dask_worker: Any) -> int:
         from distributed.system import MEMORY_LIMIT
 
         return (dask_worker.memory_manager.memory_limit or MEMORY_LIMIT) // dask_worker.state.nthreads
 
-    return min(client.run(share).values())
+    shares = client.run(share)
+    return len(shares), min(shares.values())

@@ -55,7 +55,7 @@ class Corpus:
 
     @cached_property
     def relatives(self) -> dict[str, np.ndarray]:
-        """Each sequence's group of `identical` and of `similar` ones, from an earlier run if there was one."""
+        """Each sequence's group of `identical` and of `similar` ones, as stored if they were."""
         if self.folder:
             try:
                 return read_arrays(self._relatives_path(self.folder))

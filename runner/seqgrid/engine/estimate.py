@@ -29,7 +29,7 @@ def estimate(spec: SpecLike, out: Path, cluster: Cluster) -> Estimate:
     plan = make_plan(spec, folder)
     run = Run(folder, plan.manifest)
     run.failures.clear()
-    backlog = Backlog(plan, run, cluster.capacity[1] if cluster.capacity else None)
+    backlog = Backlog(plan, run, cluster)
     jobs = defaultdict(list)
     for place, job in [*backlog.first_jobs, *backlog.refits]:
         search = run.manifest.searches[place]

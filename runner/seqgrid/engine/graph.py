@@ -34,7 +34,7 @@ class _Submitted:
 class Graph:
     def __init__(self, client: Client, backlog: Backlog, progress: Progress) -> None:
         self.client, self.backlog, self.progress, self.run = client, backlog, progress, backlog.run
-        self.submitted: dict[str, _Submitted] = {}
+        self.submitted: dict[object, _Submitted] = {}
         self.finished: SimpleQueue[Future] = SimpleQueue()
         self.jobs_left: Counter[int] = Counter()
         self.fragments: dict[Cut | None, Future] = {}

@@ -9,6 +9,7 @@ from functools import cached_property
 from dask.utils import format_bytes
 
 from seqgrid.data.fragments import Cut
+from seqgrid.engine.clusters import Cluster
 from seqgrid.engine.grids import build_model
 from seqgrid.engine.plan import Plan
 from seqgrid.engine.tasks import Fit, Job
@@ -27,11 +28,12 @@ WORKER_BYTES = 400 << 20  # Python, the libraries and a block of scores
 
 
 class Backlog:
-    def __init__(
-        self, plan: Plan, run: Run, worker_memory: int | None, fingerprint: str | None = None
-    ) -> None:
-        self.plan, self.run, self.worker_memory = plan, run, worker_memory or sys.maxsize
-        self.fingerprint = fingerprint
+    def __init__(self, plan: Plan, run: Run, cluster: Cluster, fingerprint: str | None = None) -> None:
+        self.plan, self.run, self.cluster, self.fingerprint = plan, run, cluster, fingerprint
+
+    @cached_property
+    def worker_memory(self) -> int:
+        return capacity[1] if (capacity := self.cluster.capacity) else sys.maxsize
 
     @cached_property
     def missing_cuts(self) -> list[Cut]:
@@ -110,9 +112,10 @@ class Backlog:
         fits = []
         for batch in family(grid.kind).plan(models, shape):
             if batch.memory + held > 0.8 * self.worker_memory:
+                needed = format_bytes(int((batch.memory + held) / 0.8))
                 raise SeqgridError(
-                    f"Model {grid.name} needs workers with {format_bytes(int((batch.memory + held) / 0.8))} for its"
-                    f" {counts[f'{fitted}_rows']:,} training rows, and they have {format_bytes(self.worker_memory)}."
+                    f"Model {grid.name} needs workers with {needed} for its {counts[f'{fitted}_rows']:,}"
+                    f" training rows, and they have {format_bytes(self.worker_memory)}."
                     " Give each worker more (fewer --workers, or a larger --memory), or train on fewer rows"
                     " (less overlap, or a smaller split.train)."
                 )

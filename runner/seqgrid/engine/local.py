@@ -29,6 +29,8 @@ ONE_THREAD = {
 }
 # Workers hold no data, so there is nothing to spill, and a paused one would never resume.
 MEMORY_ACTIONS = ("target", "spill", "pause")
+# Dask gives a worker up for good if it happens to be restarting 15 s after any earlier death.
+NEVER_GIVE_UP = {"distributed.deploy.lost-worker-timeout": "365 days"}
 _FORKS = sys.platform == "linux"
 
 
@@ -72,7 +74,7 @@ class Local:
             "distributed.scheduler.worker-ttl": None,  # an estimator may hold the GIL for long
             **{f"distributed.worker.memory.{action}": False for action in MEMORY_ACTIONS},
         }
-        with dask.config.set(settings), _one_thread(), _main_module_hidden():
+        with dask.config.set(settings | NEVER_GIVE_UP), _one_thread(), _main_module_hidden():
             cluster = LocalCluster(
                 n_workers=min(workers, max(1, tasks)),
                 threads_per_worker=1,
@@ -123,6 +125,8 @@ def _stop_at_once(cluster: "LocalCluster") -> None:
     """Workers hold nothing of value, and a polite stop would wait for their running tasks."""
     from distributed.core import Status
 
+    # It reports the dropped connections with a traceback, sometimes after the cluster has closed.
+    logging.getLogger("distributed.batched").setLevel(logging.WARNING)
     for nanny in list(cluster.workers.values()):
         nanny.status = Status.closing_gracefully  # or it would start another worker
         if nanny.pid:

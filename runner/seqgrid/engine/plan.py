@@ -47,7 +47,7 @@ def make_plan(spec: SpecLike, folder: RunFolder) -> Plan:
     corpus = Corpus.read(experiment, base, folder)
     trials: list[PlannedTrial] = []
     searches = []
-    checked = set()
+    checked: set[tuple[int, int, int | None]] = set()
     for setting in experiment.settings():
         cells = [kept_cells(experiment, grid, setting) for grid in grids]
         if not any(cells[: len(experiment.model)]):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from seqgrid.engine.clusters import Borrowed, Cluster, task_memory
+from seqgrid.engine.clusters import Borrowed, Cluster, capacity_of
 from seqgrid.engine.jobs import Backlog
 from seqgrid.engine.local import Local
 from seqgrid.engine.plan import Plan, make_plan
@@ -54,7 +54,7 @@ def execute(
     plan = make_plan(spec, folder)
     run = Run(folder, plan.manifest)
     run.failures.clear()
-    backlog = Backlog(plan, run, cluster.capacity[1] if cluster.capacity else None)
+    backlog = Backlog(plan, run, cluster)
     # Sizing the jobs refuses one that cannot fit, while the folder is still untouched.
     jobs = [*backlog.first_jobs, *backlog.refits]
     tasks = len(backlog.missing_cuts) + sum(1 + job.pieces for _, job in jobs)
@@ -80,4 +80,4 @@ def _for_foreign_workers(client: "Client", plan: Plan, run: Run, progress: Progr
         progress.beat(client)
         time.sleep(0.25)
     check_workers(client, run.folder)
-    return Backlog(plan, run, task_memory(client), fingerprint())
+    return Backlog(plan, run, Borrowed(client, capacity_of(client)), fingerprint())

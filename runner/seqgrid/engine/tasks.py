@@ -23,7 +23,7 @@ from seqgrid.errors import SeqgridError
 from seqgrid.models import family
 from seqgrid.models.protocol import Arrays, Model, Training
 from seqgrid.results.counts import Summary, merit
-from seqgrid.results.scoring import Subset, Tally, score, score_arrays, sequence_arrays
+from seqgrid.results.scoring import KEPT_CLASSES, Subset, Tally, score, score_arrays, sequence_arrays
 from seqgrid.store import matrices
 from seqgrid.store.folder import RunFolder
 from seqgrid.store.keys import digest
@@ -201,8 +201,13 @@ class _Work:
         self.family.fit_cells(
             models, replace(training, memory=fit.memory), [read_arrays(path) for path in paths]
         )
+        # Where they are small, keeping every cell's scores saves scoring the best one a second time.
+        tested = len(subsets["test"].rows) if "test" in subsets else 0
+        keep = self._is_final or (
+            len(columns) <= KEPT_CLASSES and len(models) * tested * len(columns) < 1 << 25
+        )
         tallies = {
-            name: score(models, columns, subset, keep_scores=self._is_final and name == "test")
+            name: score(models, columns, subset, keep_scores=keep and name == "test")
             for name, subset in subsets.items()
         }
         own_seconds = time.perf_counter() - started
@@ -216,7 +221,7 @@ class _Work:
             self._keep(key, summary, own)
             standing = merit(self.outcomes[key], self.job.evaluate), cell.key
             if "test" in own and (self.best is None or standing > self.best[0]):
-                self.best = standing, key, models[place], own["test"] if self._is_final else None
+                self.best = standing, key, models[place], own["test"] if keep else None
 
     def _keep(self, key: str, summary: Summary, tallies: dict[str, dict[str, Tally]]) -> None:
         if (stored := read_summary(self.folder.record("results", key))) is None:

@@ -116,7 +116,7 @@ def count_sides(partition: Partition) -> dict[str, int]:
         counts[f"{name}_rows"] = len(partition.rows(name))
         counts[f"{name}_sequences"] = len(partition.sequences(name))
     sequences = len(partition.groups)
-    counts["too_short"] = sequences - np.count_nonzero(np.bincount(partition.source))
+    counts["too_short"] = sequences - int(np.count_nonzero(np.bincount(partition.source)))
     for name in ("train", "test"):
         on_this_side = counts[f"{name}_sequences"]
         counts[f"left_out_of_{name}"] = (
@@ -145,8 +145,8 @@ def _check_sides(
     for name in needed:
         if not counts[f"{name}_rows"]:
             raise DataError(
-                f"The split {_name(setting)} leaves no {name} rows. Each class keeps one sequence, or one group of"
-                " related ones, for training, so more are needed; `seqgrid inspect` shows the class sizes."
+                f"The split {_name(setting)} leaves no {name} rows. Each class keeps one sequence, or one"
+                " group of related ones, for training, so more are needed. `seqgrid inspect` shows the sizes."
             )
     if fitted_classes < 2:
         raise DataError(f"The split {_name(setting)} leaves training rows of one class at most.")

@@ -56,7 +56,8 @@ class Sklearn(Model):
 
     def set_params(self, **params: Any) -> Self:
         own = super().get_params(deep=False)
-        vars(self).update({name: value for name, value in params.items() if name in own})
+        for name in own.keys() & params.keys():
+            setattr(self, name, params[name])
         self.params = self.params | {name: value for name, value in params.items() if name not in own}
         return self
 

@@ -9,6 +9,7 @@ from seqgrid.store.manifest import Evaluate
 
 MISS = np.iinfo(np.uint16).max  # the rank of a sequence that could not be scored
 
+Merit = tuple[float, float]
 Summary = Mapping[str, Any]  # a stored result: `seconds`, and `subsets` -> tally name -> counts
 
 
@@ -42,7 +43,7 @@ def deciding_subset(summary: Summary) -> str:
     return next(name for name in ("validation", "test", "train") if name in summary["subsets"])
 
 
-def merit(summary: Summary, evaluate: Evaluate) -> tuple[float, float]:
+def merit(summary: Summary, evaluate: Evaluate) -> Merit:
     """Higher is better: the experiment's measure, then the log loss of the rows to settle ties."""
     subset = deciding_subset(summary)
     value = measure(tally_of(summary, subset, evaluate.level, evaluate.combine), evaluate.measure)

@@ -24,6 +24,13 @@ class Calls:
     log_proba: np.ndarray  # (rows, kept)
     phase: np.ndarray | None
 
+    @classmethod
+    def of(cls, scores: dict[str, np.ndarray], tally: str) -> "Calls":
+        labels, calls, classes, log_proba = (
+            scores[f"{tally}.{part}"] for part in ("label", "call", "classes", "log_proba")
+        )
+        return cls(labels, calls, classes, log_proba, scores.get(f"{tally}.phase"))
+
     def error(self, rows: np.ndarray | slice = slice(None)) -> float | None:
         wrong = self.labels[rows] != self.calls[rows]
         return float(wrong.mean()) if len(wrong) else None
@@ -59,10 +66,7 @@ def tested(run: Run, combine: str, entries: Iterable[Entry]) -> Iterator[tuple[R
         stored = [scores for search in run.entries[entry] if (scores := run.scores(search))]
         for level in levels(entry[1]) if stored else ():
             name = tally_name(level, combine, fragments=bool(entry[1].length))
-            parts = [f"{name}.{part}" for part in ("label", "call", "classes", "log_proba")]
-            repeats = [
-                Calls(*(one[part] for part in parts), phase=one.get(f"{name}.phase")) for one in stored
-            ]
+            repeats = [Calls.of(one, name) for one in stored]
             yield heading(entry) | {"level": level}, repeats
 
 

@@ -79,8 +79,8 @@ def cell_table(run: Run, combine: str) -> Iterator[Row]:
         grid = run.grid(searches[0])
         found = defaultdict(list)
         for search in searches:
-            for cell, summary in run.searched(search).items():
-                found[cell].append(summary)
+            for place, summary in run.searched(search).items():
+                found[place].append(summary)
         chosen = Counter(run.chosen(search) for search in searches)
         subsets = ["validation"] if run.evaluate.select == "validation" else _subsets(run, searches[0])
         for place in searches[0].cells:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from seqgrid.results.counts import Summary, merit
+from seqgrid.results.counts import Merit, Summary, merit
 from seqgrid.store.folder import RunFolder
 from seqgrid.store.manifest import Cell, Grid, Manifest, Search, Setting, Stage, Trial, result_key
 from seqgrid.store.records import read_arrays, read_summary
@@ -32,6 +32,8 @@ class Run:
         self.results: dict[str, Summary] = {}
         self.failures: dict[str, Summary] = {}
         self._whole_scores: set[str] = set()
+        self._merits: dict[str, Merit] = {}
+        self._keys_of: dict[tuple[int, int, Stage], list[str]] = {}
         self.refresh()
 
     def refresh(self) -> None:
@@ -69,7 +71,13 @@ class Run:
         return self.manifest.trials[search.trial]
 
     def key(self, search: Search, stage: Stage, cell: int) -> str:
-        return result_key(self.trial(search), stage, self.grid(search).cells[cell])
+        return self._grid_keys(search, stage)[cell]
+
+    def _grid_keys(self, search: Search, stage: Stage) -> list[str]:
+        if (which := (search.grid, search.trial, stage)) not in self._keys_of:
+            trial = self.trial(search)
+            self._keys_of[which] = [result_key(trial, stage, cell) for cell in self.grid(search).cells]
+        return self._keys_of[which]
 
     def state(self, search: Search, stage: Stage, cell: int) -> State:
         key = self.key(search, stage, cell)
@@ -77,23 +85,29 @@ class Run:
 
     def searched(self, search: Search) -> dict[int, Summary]:
         """The results of the cells among which the choice is made."""
-        keys = {cell: self.key(search, self.evaluate.search_stage, cell) for cell in search.cells}
-        return {cell: self.results[key] for cell, key in keys.items() if key in self.results}
+        keys = self._grid_keys(search, self.evaluate.search_stage)
+        return {cell: self.results[keys[cell]] for cell in search.cells if keys[cell] in self.results}
+
+    def merits(self, search: Search) -> dict[int, Merit]:
+        """How good each of those cells is."""
+        keys, found = self._grid_keys(search, self.evaluate.search_stage), self.searched(search)
+        for cell, summary in found.items():
+            if keys[cell] not in self._merits:
+                self._merits[keys[cell]] = merit(summary, self.evaluate)
+        return {cell: self._merits[keys[cell]] for cell in found}
 
     def chosen(self, search: Search) -> int | None:
         """The best cell so far. A full tie goes by key, so that the order of a list decides nothing."""
-        results, cells = self.searched(search), self.grid(search).cells
-        return max(
-            results, key=lambda cell: (merit(results[cell], self.evaluate), cells[cell].key), default=None
-        )
+        merits, cells = self.merits(search), self.grid(search).cells
+        return max(merits, key=lambda cell: (merits[cell], cells[cell].key), default=None)
 
     def best_cell(self, entry: Entry) -> Cell:
         """The cell with the best mean score, among those that have finished the most repeats."""
         searches = self.entries[entry]
-        found, cells = [self.searched(search) for search in searches], self.grid(searches[0]).cells
+        found, cells = [self.merits(search) for search in searches], self.grid(searches[0]).cells
 
         def standing(cell: int) -> tuple[object, ...]:
-            merits = [merit(results[cell], self.evaluate) for results in found if cell in results]
+            merits = [repeat[cell] for repeat in found if cell in repeat]
             return len(merits), *map(fmean, zip(*merits, strict=True)), cells[cell].key
 
         return cells[max(searches[0].cells, key=standing)]

@@ -63,16 +63,23 @@ class Tally:
             "call": np.where(scored, self.columns[matrix.argmax(axis=1)], -1).astype(np.int32),
         }
         if self.keep_scores:
-            best = np.argsort(-matrix, axis=1, kind="stable")[:, :KEPT_CLASSES]
-            block["classes"] = self.columns[best].astype(np.uint16)
-            block["log_proba"] = np.take_along_axis(matrix, best, axis=1).astype(np.float32)
+            # Most cells are not chosen, so sorting waits unless it saves memory.
+            block |= self.best_first(matrix) if matrix.shape[1] > KEPT_CLASSES else {"unsorted": matrix}
             if scores.phase is not None:
                 block["phase"] = scores.phase
         self.blocks.append(block)
 
+    def best_first(self, matrix: np.ndarray) -> Arrays:
+        best = np.argsort(-matrix, axis=1, kind="stable")[:, :KEPT_CLASSES]
+        return {
+            "classes": self.columns[best].astype(np.uint16),
+            "log_proba": np.take_along_axis(matrix, best, axis=1).astype(np.float32),
+        }
+
     @cached_property
     def arrays(self) -> Arrays:
-        return {name: np.concatenate([block[name] for block in self.blocks]) for name in self.blocks[0]}
+        blocks, self.blocks = self.blocks, []
+        return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
 
     def summary(self) -> dict[str, Any]:
         rank, labels = self.arrays["rank"], self.arrays["label"]
@@ -145,9 +152,12 @@ def sequence_arrays(tallies: dict[str, Tally], subset: Subset) -> Arrays:
 
 def score_arrays(tallies: dict[str, Tally], subset: Subset) -> Arrays:
     """What a chosen cell also stores: the scores of each row and each sequence."""
-    arrays = {
-        f"{name}.{part}": array for name, tally in tallies.items() for part, array in tally.arrays.items()
-    }
+    arrays = {}
+    for name, tally in tallies.items():
+        parts = dict(tally.arrays)
+        if "unsorted" in parts:
+            parts.update(tally.best_first(parts.pop("unsorted")))
+        arrays |= {f"{name}.{part}": array for part, array in parts.items()}
     return arrays | {
         "rows.sequence": subset.sequences[subset.row_source].astype(np.int32),
         "rows.group": subset.groups[subset.row_source].astype(np.int32),

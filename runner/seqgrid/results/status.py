@@ -44,12 +44,8 @@ def status(run: Run) -> Status:
         keys = {run.key(search, stage, cell): cell for cell in search.cells}
         states.update(run.state(search, stage, cell) for cell in search.cells)
         final = run.final_state(search)
-        if (
-            stage == "validation"
-            or final != "done"
-            and chosen is not None
-            and len(run.searched(search)) == len(keys)
-        ):
+        # Under test-max there is no refit, unless the chosen cell's scores have been lost.
+        if stage == "validation" or (final != "done" and len(run.searched(search)) == len(keys)):
             states[final] += 1
         if chosen is not None and final == "failed":
             keys[run.key(search, "test", chosen)] = chosen
@@ -86,12 +82,16 @@ def cautions(run: Run) -> Iterator[str]:
             )
         similar, identical = (fmean(row[f"test_{kind}"] for row in rows) for kind in ("similar", "identical"))
         if by == "fragment":
+            overlapping = max(row["test_overlapping"] for row in rows)
             yield (
                 f"{name}: {similar:.1%} of test sequences have fragments in training, and up to"
-                f" {max(row['test_overlapping'] for row in rows):.1%} of test fragments share letters with one."
+                f" {overlapping:.1%} of test fragments share letters with one."
             )
         else:
-            yield f"{name}: {identical:.1%} of test sequences have an exact copy in training, {similar:.1%} an exact or near one."
+            yield (
+                f"{name}: {identical:.1%} of test sequences have an exact copy in training,"
+                f" {similar:.1%} an exact or near one."
+            )
         if (worst := max(rows, key=lambda row: row["untested_classes"]))["untested_classes"]:
             some = worst["untested"].split("; ")
             listed = "; ".join(some[:5]) + (
@@ -99,6 +99,6 @@ def cautions(run: Run) -> Iterator[str]:
             )
             yield f"{name}: classes that are never tested ({worst['untested_classes']:,}): {listed}."
         if left_out := max(row["left_out_of_test"] for row in rows):
-            yield f"{name}: up to {left_out:,} sequences have no test fragment, and are left out of that side."
+            yield f"{name}: up to {left_out:,} sequences have no test fragment, and are not tested."
         elif too_short := max(row["too_short"] for row in rows):
             yield f"{name}: up to {too_short:,} sequences are too short for a fragment, and count as misses."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from seqgrid.results.counts import measure, merit, tally_name, tally_of
+from seqgrid.results.counts import measure, tally_name, tally_of
 from seqgrid.results.intervals import Hits, accuracy_interval, difference_interval
 from seqgrid.results.nbest import Row, final_keys, heading, missing_cells
 from seqgrid.results.run import Entry, Run
@@ -29,12 +29,7 @@ def ranking(run: Run) -> list[Entry]:
     """Entries with results: strictest split first, then best first on the subset that chooses cells."""
     order = {}
     for entry, searches in run.entries.items():
-        merits = [
-            max(merit(summary, run.evaluate) for summary in found.values())
-            for found in map(run.searched, searches)
-            if found
-        ]
-        if merits:
+        if merits := [max(found.values()) for found in map(run.merits, searches) if found]:
             value, tie_break = map(fmean, zip(*merits, strict=True))
             strictness = -STRICTEST_FIRST.index(entry[1].split)
             learns = run.grid(searches[0]).kind != "prior"
@@ -82,7 +77,11 @@ def comparison_table(run: Run, combine: str) -> Iterator[Row]:
             "best_ahead_by": accuracy - rival_accuracy,
             "ci_low": low,
             "ci_high": high,
-            "verdict": "best is better" if low > 0 else "best is worse" if high < 0 else "no clear difference",
+            "verdict": "best is better"
+            if low > 0
+            else "best is worse"
+            if high < 0
+            else "no clear difference",
         }
 
 
@@ -102,7 +101,9 @@ def verdict(run: Run) -> list[str]:
     if run.evaluate.select == "test-max":
         sentences.append("These figures are optimistic: cells were chosen on the test set.")
     if missing := sum(missing_cells(run, search) for search in run.manifest.searches):
-        sentences.append(f"This may change: {missing:,} of the fits {'is' if missing == 1 else 'are'} missing.")
+        sentences.append(
+            f"This may change: {missing:,} of the fits {'is' if missing == 1 else 'are'} missing."
+        )
     return sentences
 
 

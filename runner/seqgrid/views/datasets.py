@@ -55,7 +55,7 @@ class Datasets:
         if key not in self._details:
             names = list(run.manifest.data.classes)
             # The prior is as sure of one row as of any other.
-            flat = {"rejection": []} if run.grid(run.entries[entry][0]).kind == "prior" else {}
+            flat: Row = {"rejection": []} if run.grid(run.entries[entry][0]).kind == "prior" else {}
             self._details[key] = [
                 {"subset": "test", "level": head["level"]} | _details(repeats, names) | flat
                 for head, repeats in measures.tested(run, run.evaluate.combine, [entry])
@@ -83,7 +83,11 @@ def _colours(run: Run, ranked: list[Entry]) -> dict[str, Row]:
     featured = [name for name in names if name in leaders[: len(COLOURS)]]
     colours = dict(zip(featured, COLOURS, strict=False)) | dict.fromkeys(priors, PRIOR_COLOUR)
     return {
-        name: {"colour": colours.get(name, OTHER_COLOUR), "featured": name in colours, "prior": name in priors}
+        name: {
+            "colour": colours.get(name, OTHER_COLOUR),
+            "featured": name in colours,
+            "prior": name in priors,
+        }
         for name in names + priors
     }
 
@@ -146,11 +150,16 @@ def _details(repeats: list[measures.Calls], names: list[str]) -> Row:
         if row["class"] in places:
             confusion[places[row["class"]], places.get(row["called"], len(places))] += row["rows"]
     return {
-        "note": f"the {len(listed)} of {len(classes):,} classes with most errors" * (len(listed) < len(classes)),
+        "note": f"the {len(listed)} of {len(classes):,} classes with most errors"
+        * (len(listed) < len(classes)),
         "names": [*listed, "(too short)", "(any other)"],
         "confusion": [[*pair, rows] for pair, rows in confusion.items()],
-        "classes": [[places[row["class"]], _short(row["recall"]), _short(row["precision"])] for row in hardest],
-        "rejection": [[row["rejected"], _short(row["error"])] for row in measures.rejection_rows(repeats, names)],
+        "classes": [
+            [places[row["class"]], _short(row["recall"]), _short(row["precision"])] for row in hardest
+        ],
+        "rejection": [
+            [row["rejected"], _short(row["error"])] for row in measures.rejection_rows(repeats, names)
+        ],
         "phases": list(measures.phase_rows(repeats, names)),
     }
 

@@ -56,7 +56,7 @@ def _points(chart: alt.Chart, size: int = 36) -> alt.Chart:
     return chart.mark_circle(size=size, opacity=1).encode(color=colour)
 
 
-def _lines(chart: alt.Chart) -> alt.LayerChart:
+def _lines(chart: alt.Chart) -> Any:
     dashes = {"condition": {"test": "datum.prior", "value": [5, 4]}, "value": [1, 0]}
     return alt.layer(chart.mark_line().encode(strokeDash=dashes), _points(chart))
 
@@ -87,7 +87,9 @@ def nbest_fragments() -> Any:
         sort=alt.EncodingSortField("order", op="min"),
         scale=alt.Scale(scheme=alt.SchemeParams("viridis", extent=[0, 0.9])),
     )
-    chart = _curves().transform_calculate(cut=label, order="datum.length + datum.overlap").encode(color=colour)
+    chart = (
+        _curves().transform_calculate(cut=label, order="datum.length + datum.overlap").encode(color=colour)
+    )
     return chart.mark_line(point=True).properties(title="N-best accuracy by fragment length")
 
 
@@ -95,7 +97,8 @@ def _against(field: str, title: str, number_format: str) -> Any:
     axis = alt.Axis(labelAngle=0, format=number_format, formatType="number")
     base = _by_model(alt.Chart()).encode(alt.X(f"{field}:O", title=title, axis=axis))
     points = base.encode(
-        _percent(alt.Y, "top1", "Top-1 accuracy, with 95% interval"), tooltip=["model:N", _tip("top1", "top-1")]
+        _percent(alt.Y, "top1", "Top-1 accuracy, with 95% interval"),
+        tooltip=["model:N", _tip("top1", "top-1")],
     )
     return alt.layer(_intervals(base), _lines(points)).properties(title=f"Accuracy against {title.lower()}")
 
@@ -137,7 +140,7 @@ def heat_map() -> Any:
     dark = "datum.top1 < (datum.lowest + datum.highest) / 2 + 1e-9"
     numbers = base.transform_filter("datum.columns <= 12 && datum.rows <= 16").mark_text(fontSize=11)
     return alt.layer(
-        base.mark_rect().encode(color=colour),
+        base.mark_rect(aria=False).encode(color=colour),
         numbers.encode(text=alt.Text("top1:Q", format=".1%"), color=_white_if(dark)),
     ).properties(title="Accuracy over the grid, best of any other parameter")
 
@@ -148,7 +151,9 @@ def _white_if(test: str) -> Any:
 
 def confusion() -> Any:
     def names(**options: Any) -> alt.Axis:
-        return alt.Axis(labelLimit=170, labelFontSize=10, ticks=False, domain=False, labelPadding=5, **options)
+        return alt.Axis(
+            labelLimit=170, labelFontSize=10, ticks=False, domain=False, labelPadding=5, **options
+        )
 
     slant = alt.ExprRef("length(domain('x')) > 5 ? -50 : 0")
     base = (
@@ -164,7 +169,12 @@ def confusion() -> Any:
         .transform_joinaggregate(total="sum(rows)", groupby=["row"])
         .transform_calculate(share="datum.rows / datum.total")
         .encode(
-            alt.X("called:N", title="Called", sort={"field": "column", "op": "min"}, axis=names(labelAngle=slant)),
+            alt.X(
+                "called:N",
+                title="Called",
+                sort={"field": "column", "op": "min"},
+                axis=names(labelAngle=slant),
+            ),
             alt.Y("actual:N", title="True class", sort={"field": "row", "op": "min"}, axis=names()),
             tooltip=["actual:N", "called:N", "rows:Q", _tip("share", "share of class")],
         )
@@ -192,7 +202,9 @@ def classes() -> Any:
             alt.Y("name:N", title=None, sort={"field": "recall", "op": "max", "order": "descending"}).axis(
                 labelLimit=190, grid=True
             ),
-            alt.Color("key:N", title=None, scale=alt.Scale(domain=["recall", "precision"], range=[BLUE, RED])),
+            alt.Color(
+                "key:N", title=None, scale=alt.Scale(domain=["recall", "precision"], range=[BLUE, RED])
+            ),
             alt.Shape("key:N", title=None, scale=alt.Scale(domain=["recall", "precision"])),
             tooltip=["name:N", _tip("recall", "recall"), _tip("precision", "precision")],
         )
@@ -265,7 +277,9 @@ def lengths() -> Any:
         alt.Chart(title="Sequence lengths")
         .mark_rect(color=BLUE)
         .encode(
-            alt.X("start:Q", title="Letters", scale=alt.Scale(zero=False), axis={"grid": False, "tickCount": 6}),
+            alt.X(
+                "start:Q", title="Letters", scale=alt.Scale(zero=False), axis={"grid": False, "tickCount": 6}
+            ),
             alt.X2("stop:Q"),
             alt.Y("sequences:Q", title="Sequences", axis={"tickCount": 6, "tickMinStep": 1}),
             alt.Y2(datum=0),

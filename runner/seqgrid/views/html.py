@@ -21,7 +21,10 @@ if TYPE_CHECKING:
     from seqgrid.views.content import Content
 
 _templates = jinja2.Environment(
-    loader=jinja2.PackageLoader("seqgrid.views", "assets"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    loader=jinja2.PackageLoader("seqgrid.views", "assets"),
+    autoescape=True,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _templates.globals.update(
