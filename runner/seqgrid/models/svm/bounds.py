@@ -21,7 +21,7 @@ def clip(value: Any, limit: Any) -> Any:
 
 @inner
 def find_bias(targets: np.ndarray, limits: np.ndarray, bias: Any, slack: Any, pooled: bool) -> Any:
-    """The bias that makes `targets - bias`, clipped, sum to within `slack` of zero. Newton's method in a bracket."""
+    """The bias that makes `targets - bias`, clipped, sum to zero, by Newton's method in a bracket."""
     low, high = full(-np.inf, np.float64, LANES), full(np.inf, np.float64, LANES)
     stride = full(0.25, np.float64, LANES)
     for _ in range(200):
@@ -44,7 +44,7 @@ def find_bias(targets: np.ndarray, limits: np.ndarray, bias: Any, slack: Any, po
 
 @inner
 def extremes(coef: np.ndarray, residual: np.ndarray, limits: np.ndarray) -> tuple[Any, Any]:
-    """Each lane's highest residual that can rise, and minus the lowest that can fall. Their sum is the gap."""
+    """The highest residual that can rise, and minus the lowest that can fall. Their sum is the gap."""
     up = down = full(-1e30, np.float64, LANES)
     for at in range(0, len(coef), LANES):
         value, own, limit = load(coef, at, LANES), load(residual, at, LANES), load(limits, at, LANES)

@@ -169,7 +169,7 @@ def _run(table: np.ndarray, keys: np.ndarray, row: int, run: int) -> Any:
 
 @inlined
 def _short_distances(table: np.ndarray, keys: np.ndarray, row: int, reach: int) -> Any:
-    """A row's squared distances to a tile, as woven bytes. Counting stops at 255, or once all pass `reach`."""
+    """A row's squared distances to a tile, as woven bytes. They stop at 255, or once all pass `reach`."""
     likely = (reach + 20) // 16  # the run by which unrelated rows will have passed it
     total = _run(table, keys, row, 0)
     for run in range(1, keys.shape[1]):
@@ -271,8 +271,9 @@ def spread_many(
 def find_near(
     found: np.ndarray, columns: Columns, width: int, keys: np.ndarray, reach: int, triangle: bool
 ) -> int:
-    """List (row, column, distance) within `reach`, for the first `width` columns, in `found`. Returns how many, or -1 if they overflow.
+    """List (row, column, distance) within `reach` in `found`. Returns how many, or -1 if they overflow.
 
+    Only the first `width` columns count.
     With `triangle`, rows and columns are the same things, and only `row < column` is listed.
     `reach` is below 255. `found` is int32, and its last TILE rows are scratch.
     """

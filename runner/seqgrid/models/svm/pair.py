@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqgrid.models.svm import gram, smo, transform
+from seqgrid.models.svm import gram, transform
+from seqgrid.models.svm.blocks import Bench
 from seqgrid.models.svm.relax import Near
 from seqgrid.models.svm.rows import Distinct
 from seqgrid.models.svm.sigmoid import fit_sigmoids
@@ -46,7 +47,7 @@ class Pair:
         self.sides = np.array([self.sign > 0, self.sign < 0], np.float64)
         self.sizes = self.sides @ self.copies
         self.keys, self.columns = gram.keys_of(self.codes), gram.Columns.of(self.codes)
-        self.bench = smo.Bench.room_for(*self.codes.shape)
+        self.bench = Bench.room_for(*self.codes.shape)
         self.sample = gram.sample_distances(self.codes)
         # Where sweeps go through the transform, they cost less than many neighbours would.
         most = MOST_NEIGHBOURS / (8 if self.codes.shape[1] == gram.RUN else 1)

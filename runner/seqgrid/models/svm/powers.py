@@ -87,7 +87,7 @@ def _pick(builder: Any, left: Any, right: Any, places: Any) -> Any:
 
 
 def _join(builder: Any, parts: list[Any]) -> Any:
-    halves = [_pick(builder, *parts[start : start + 2], range(TILE // 2)) for start in (0, 2)]
+    halves = [_pick(builder, parts[start], parts[start + 1], range(TILE // 2)) for start in (0, 2)]
     return _pick(builder, halves[0], halves[1], range(TILE))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from seqgrid.errors import DataError
 from seqgrid.models.svm import gradient, gram, smo, transform
+from seqgrid.models.svm.blocks import Problem
 from seqgrid.models.svm.bounds import LANES
 from seqgrid.models.svm.relax import relax
 
@@ -92,7 +93,7 @@ class Solver:
     def _finish(self, signed: np.ndarray, tolerance: np.ndarray) -> None:
         pair, path = self.pair, self.path
         path.tolerance[:], path.stage[:] = tolerance, smo.WAITING
-        problem = smo.Problem(pair.sign, signed, pair.codes, pair.keys, pair.columns, self.rbf, self.crowding)
+        problem = Problem(pair.sign, signed, pair.codes, pair.keys, pair.columns, self.rbf, self.crowding)
         gliding = self.transform if gradient.pays(pair.count, self.crowding) else None
         for _ in range(MOST_ROUNDS):
             lane = smo.advance(path, problem, pair.bench, gliding is not None)

@@ -78,7 +78,7 @@ def apply(
         for at in range(0, SLAB, TAILS):
             store(slab, at, full(1e-20, np.float32, TAILS))
         for place in range(rows.starts[head], rows.starts[head + 1]):
-            weight, rest = item(weights, item(rows.order, place)), np.int64(item(rows.rest, place))
+            weight, rest = item(weights, item(rows.order, place)), item(rows.rest, place)
             at, tail = rest & -TAILS, rest & TAILS - 1
             store(slab, at, fma(load(tails, tail * TAILS, TAILS), weight, load(slab, at, TAILS)))
             total += weight
