@@ -11,7 +11,7 @@ shift 2
 dask=$(command -v dask)
 
 keys=$(mktemp -d "$PWD/.seqgrid-keys-XXXXXX")
-# Workers stop when their scheduler does.
+# Workers have a terminal (-tt), so they end when their `ssh` does.
 trap 'kill $(jobs -p) 2>/dev/null; wait; rm -rf "$keys"' EXIT
 "$(dirname "$0")/../make-keys.sh" "$keys"
 tls=(--tls-ca-file "$keys/cert.pem" --tls-cert "$keys/cert.pem" --tls-key "$keys/key.pem")
@@ -26,7 +26,7 @@ done
 
 worker=(env DASK_LOGGING__DISTRIBUTED=error "$dask" worker "${common[@]}" --no-dashboard --death-timeout 60)
 for host in "$@"; do
-    ssh -n -- "$host" "${worker[*]@Q} --nthreads 1 --nworkers ${WORKERS:-\$(nproc)}" &
+    ssh -n -tt -- "$host" "${worker[*]@Q} --nthreads 1 --nworkers ${WORKERS:-\$(nproc)}" &
 done
 
 seqgrid run "$experiment" --out "$out" --scheduler "$keys/scheduler.json" "${tls[@]}"
