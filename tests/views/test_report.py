@@ -44,6 +44,13 @@ def test_the_report_opens_offline_with_the_answer_and_every_figure(awkward, page
     assert tomllib.loads(page.inner_text("#method pre")) == awkward.manifest.experiment
 
 
+def test_a_report_never_replaces_another_kind_of_file(awkward, tmp_path):
+    (genes := tmp_path / "genes.fasta").write_text(">one\nACGT\n")
+    with pytest.raises(UsageError, match="left alone"):
+        seqgrid.report(awkward.folder.path, genes)
+    assert genes.read_text() == ">one\nACGT\n"
+
+
 def test_figures_export_as_svg_and_png(awkward, tmp_path):
     paths = write_images(awkward, tmp_path, {"level": "fragment", "across": "seconds"})
     assert [path.name for path in paths] == [f"{name}.{kind}" for name in FIGURES for kind in ("svg", "png")]

@@ -163,9 +163,6 @@ def load_model(path: str | Path, trusted: Sequence[str] = ()) -> Classifier:
     try:
         if header["kind"] not in KINDS or header["kind_version"] > family(header["kind"]).version:
             raise too_new(path, header)
-        # Arrays become attributes, and a file must not vouch for itself.
-        if any(name.endswith("trusted") for name in groups["model"]):
-            raise ValueError("it names its own trusted types")
         model = family(header["kind"])(**header["parameters"])
         if hasattr(model, "trusted"):
             model.trusted = [trusted] if isinstance(trusted, str) else list(trusted)

@@ -14,7 +14,7 @@ from scipy.special import logit, logsumexp
 from threadpoolctl import threadpool_limits
 
 from seqgrid.apply.classifier import load_model
-from seqgrid.apply.predict import _in_order, _output, _refuse_overwriting
+from seqgrid.apply.streaming import in_order, open_output, refuse_overwriting
 from seqgrid.apply.stretches import BREAK, Stretch, read_stretches
 from seqgrid.data import alphabet
 from seqgrid.errors import DataError, UsageError
@@ -40,10 +40,10 @@ def scan(
     trusted: Sequence[str] = (),
 ) -> None:
     """The command: BED to `out`, and a summary to the log."""
-    _refuse_overwriting(out, [model, fasta])
+    refuse_overwriting(out, [model, fasta])
     classifier = load_model(model, trusted)
     scanner = Scanner(classifier.model, classifier.sites, prior, min_score)
-    with _output(out) as stream:
+    with open_output(out) as stream:
         tally = scanner.write(fasta, stream, workers)
     log.info(
         f"{tally['sites']:,} sites among {tally['scored']:,} candidates in {tally['letters']:,} letters."
@@ -94,7 +94,7 @@ class Scanner:
         total: Tally = Counter()
         stretches = read_stretches(fasta, _STRETCH_LETTERS, self.width)
         with threadpool_limits(1):
-            for lines, tally in _in_order(self._scan, stretches, workers or cpu_count()):  # type: ignore[arg-type]
+            for lines, tally in in_order(self._scan, stretches, workers or cpu_count()):
                 out.write(lines)
                 total += tally
         return total

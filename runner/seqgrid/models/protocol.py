@@ -155,7 +155,7 @@ class Model(ClassifierMixin, BaseEstimator):
         """Undo `to_arrays` on an unfitted estimator with the same parameters."""
         for name, array in arrays.items():
             if name.startswith("_") or not name.endswith("_"):
-                raise DataError(f"The model holds {name!r}, which is not something that a model learns.")
+                raise ValueError(f"{name!r} is not something that a model learns")
             setattr(self, name, array if array.ndim else array.item())
         return self
 

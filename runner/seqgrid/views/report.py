@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from seqgrid.errors import DataError
+from seqgrid.errors import UsageError
 from seqgrid.results.run import Run, open_run
 from seqgrid.results.status import status
 from seqgrid.store.files import publish
@@ -21,28 +21,28 @@ def report(folder: str | Path, out: str | Path | None = None) -> Path:
     """
     path = Path(folder)
     folders = content.run_folders(path)
+    target = Path(out) if out else RunFolder(path).report_path
+    if target.exists() and not (target.is_file() and (SIGNATURE in _head(target) or not _head(target))):
+        raise UsageError(f"{target} is not a report of seqgrid's, so it is left alone. Choose another --out.")
     if RunFolder(path).manifest_path.exists() or not folders:
-        return write_report(open_run(path), Path(out) if out else None)
+        return write_report(open_run(path), target)
     if out:
-        raise DataError(f"{path} holds several runs. To write one file, name one: {', '.join(folders)}.")
+        raise UsageError(f"{path} holds several runs. To write one file, name one: {', '.join(folders)}.")
     runs = {name: open_run(one.path) for name, one in folders.items()}
     for run in runs.values():
         refresh_report(run)
-    target = path / "report.html"
-    if target.exists() and SIGNATURE not in _head(target):
-        raise DataError(f"{target} is not a report of seqgrid's, so it is left alone.")
     return _write(target, page(content.of_runs(path, dict(runs), "{}/report.html"), "", live=False))
 
 
-def write_report(run: Run, out: Path | None = None) -> Path:
+def write_report(run: Run, out: Path) -> Path:
     progress = fill("progress", status=status(run))
-    return _write(out or run.folder.report_path, page(content.of_run(Datasets(run)), progress, live=False))
+    return _write(out, page(content.of_run(Datasets(run)), progress, live=False))
 
 
 def refresh_report(run: Run) -> Path:
     """Write the run's own report unless it is up to date."""
     path = run.folder.report_path
-    return path if path.exists() and content.stamp(run).encode() in _head(path) else write_report(run)
+    return path if path.exists() and content.stamp(run).encode() in _head(path) else write_report(run, path)
 
 
 def _head(path: Path) -> bytes:
