@@ -21,17 +21,17 @@ from seqgrid.models.svm.sigmoid import fit_sigmoids
 
 @pytest.mark.parametrize(
     ("length", "count", "gamma"),
-    [(10, 16000, 0.125), (10, 16000, 1), (10, 16000, 3), (9, 16000, 2), (20, 8000, 0.5), (50, 7000, 0.125)],
+    [(10, 16000, 0.0625), (10, 16000, 1), (10, 16000, 3), (9, 16000, 2), (20, 8000, 0.5), (50, 7000, 0.125)],
 )
 def test_large_pairs_meet_the_conditions_for_the_optimum(length, count, gamma, fragments):
-    X, y, _ = fragments(length, count, [7, 12])
+    X, y, _ = fragments(length, count, [1, 12])
     X, first = np.unique(X, axis=0, return_index=True)
     y = y[first]
     cells = [RbfSvm(C, gamma) for C in (0.25, 1, 4)]
     RbfSvm.fit_margins(cells, Training.of(X, y))
     # Fitted rows stand class by class, in the order of their numbers.
     order = np.lexsort([*ordinal(X).T[::-1], y])
-    X, sign = X[order], np.where(y[order] == 7, 1, -1)
+    X, sign = X[order], np.where(y[order] == 1, 1, -1)
     some = slice(None, None, len(X) // 300)
     kernel = np.exp(-gamma * cdist(ordinal(X[some]), ordinal(X), "sqeuclidean"))
     for cell in cells:

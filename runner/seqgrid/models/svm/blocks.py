@@ -79,7 +79,9 @@ class Bench(NamedTuple):
     chosen: np.ndarray  # the block's places among the active rows
     square: np.ndarray  # the block's kernel
     room: np.ndarray  # (MOST, 3) how far each of the block's coefficients can rise and fall, and has moved
-    weights: np.ndarray  # of the block's rows that moved
+    moved: np.ndarray  # rows whose changes are to be spread
+    weights: np.ndarray  # minus those changes
+    past: np.ndarray  # (active rows, 3) coefficient and residual at the last leap, and scratch
     picks: np.ndarray  # (2 * GROUPS,) scratch
 
     @classmethod
@@ -90,7 +92,9 @@ class Bench(NamedTuple):
             np.empty(MOST, np.int64),
             aligned((MOST * MOST,), np.float32),
             np.empty((MOST, 3)),
-            np.empty(MOST, np.float32),
+            np.empty(count, np.int64),
+            np.empty(count, np.float32),
+            np.empty((count, 3)),
             aligned((2 * GROUPS,), np.float32),
         )
 

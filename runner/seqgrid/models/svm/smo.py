@@ -29,11 +29,14 @@ from seqgrid.models.svm.gram import (
     lean,
     spread,
 )
+from seqgrid.models.svm.momentum import improved, leap, remember
 
 BLOCK_GAIN = 0.45  # the share of its gap that a block is left with
-SLACK = 0.4  # gaps by which a row at its bound must be on the safe side, to be set aside
+SLACK = 0.3  # gaps by which a row at its bound must be on the safe side, to be set aside
 WORTH_SHRINKING = 0.6  # the share of rows that are left
 RECHECK = 0.03  # the share of its gap at which a shrunken problem takes all rows back
+LAP = 0.4  # moves for each active row between two leaps of momentum
+CALM_LAPS = 6  # before the first leap; most problems are solved by then
 MOST_BLOCKS = 20_000  # before the residuals of all rows are brought up to date
 
 
@@ -126,10 +129,11 @@ def _optimise(path: Path, lane: int, problem: Problem, bench: Bench) -> bool:
     boost = min(max(0.9 + 0.11 * np.log(problem.crowding + 1), 1.0), 1.75)
     active, block, room, count = bench.active, bench.block, bench.room, len(coef)
     for row in range(count):
-        active.places[row], active.residual[row], owed[row] = row, residual[row], 0.0
+        active.places[row], active.residual[row] = row, residual[row]
         mark(active, row, *room_of(coef[row], cost * copies[row]))
     middle, moves, goal, shrunk = 0.0, count, tolerance, False
     top = bottom = 0.0
+    laps, progress = 0, 0
     for _ in range(MOST_BLOCKS):
         size, top, bottom = choose(bench, count, middle)
         middle = (top + bottom) / 2
@@ -138,15 +142,16 @@ def _optimise(path: Path, lane: int, problem: Problem, bench: Bench) -> bool:
         if moves * 8 >= count:
             slack = SLACK * (top - bottom)
             moves = 0
-            if not shrunk:
+            if not shrunk:  # `owed` keeps the coefficients that these residuals belong to
                 for row in range(count):
-                    residual[row] = active.residual[row]
+                    residual[row], owed[row] = active.residual[row], coef[row]
             kept = _shrink(active, count, middle + slack, middle - slack)
             if kept < count:
                 # Aiming a little lower leaves room for rounding, which would otherwise cost another round.
                 goal = goal if shrunk else max(0.9 * tolerance, RECHECK * (top - bottom))
                 count, columns, shrunk = kept, active.columns, True
                 fill_columns(columns, problem.codes, active.places[:count])
+                remember(bench, count, coef)
                 continue
 
         whole = size == count
@@ -157,20 +162,29 @@ def _optimise(path: Path, lane: int, problem: Problem, bench: Bench) -> bool:
         for place in range(size):
             row, change = block.places[place], room[place, 2]
             coef[row] += change
-            owed[row] += change * shrunk
             mark(active, bench.chosen[place], *room_of(coef[row], cost * copies[row]))
-            block.places[np.uint64(moved)], bench.weights[np.uint64(moved)] = row, -change
+            bench.moved[np.uint64(moved)], bench.weights[np.uint64(moved)] = row, -change
             moved += change != 0
         spread(
             active.residual[: rounded_up(count)],
             columns,
             problem.keys,
-            block.places[:moved],
+            bench.moved[:moved],
             bench.weights,
             rbf,
         )
-        moves += moved
+        moves, progress = moves + moved, progress + moved
+        if progress >= LAP * count:
+            laps, progress = laps + 1, 0
+            if laps > CALM_LAPS and improved(bench, count, coef, middle):
+                run = laps - CALM_LAPS
+                leap(bench, count, coef, cost, problem, columns, min(run / (run + 3), 0.95))
+            else:
+                laps = min(laps, CALM_LAPS)
+                remember(bench, count, coef)
 
+    for row in range(len(coef)):
+        owed[row] = coef[row] - owed[row] if shrunk else 0.0
     if shrunk:
         return False
     free, total = 0, 0.0
