@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 import zarr
-from lab import ALPHAS, comparable, write_genes
+from lab import ALPHAS, comparable, wait_for, write_genes
 from sklearn.naive_bayes import BernoulliNB
 
 import seqgrid
@@ -66,6 +66,15 @@ def test_changed_data_is_never_served_old_results(lab, client):
     again = comparable(seqgrid.run(lab.spec(1.0), lab.out, client))
     assert again != first
     assert again == comparable(seqgrid.run(lab.spec(1.0), lab.path / "fresh", client))
+
+
+def test_cells_that_turn_out_slow_are_stored_one_by_one(lab):
+    (hold := lab.path / "hold-4.0").touch()
+    run = lab.start_run(lab.spec([1.0, 2.0, 4.0], 1.1, split={}, fragments={"length": 20}), "--workers", 2)
+    wait_for(lambda: len(lab.stored()) == 4)  # the two free cells, and the prior's two fits
+    hold.unlink()
+    assert run.wait() == 0
+    assert len(lab.fits()) == 4
 
 
 def test_a_folder_can_be_moved(lab, client):

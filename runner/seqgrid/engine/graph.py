@@ -12,7 +12,7 @@ from distributed import Client, Future, KilledWorker
 
 from seqgrid.data.fragments import Cut
 from seqgrid.engine import tasks
-from seqgrid.engine.jobs import Backlog
+from seqgrid.engine.jobs import Backlog, rest_of
 from seqgrid.engine.progress import Progress
 from seqgrid.engine.tasks import Job, Outcomes
 from seqgrid.errors import SeqgridError
@@ -98,7 +98,8 @@ class Graph:
                 future.result()
             return
         try:
-            self._record(future.result())
+            self._record(outcomes := future.result())
+            self._submit_jobs((entry.search, job) for job in rest_of(entry.job, outcomes))
         except KilledWorker:
             self._isolate(entry.search, entry.job)
         self.jobs_left[entry.search] -= 1

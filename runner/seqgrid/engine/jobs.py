@@ -12,7 +12,7 @@ from seqgrid.data.fragments import Cut
 from seqgrid.engine.clusters import Cluster
 from seqgrid.engine.grids import build_model
 from seqgrid.engine.plan import Plan
-from seqgrid.engine.tasks import Fit, Job
+from seqgrid.engine.tasks import PATIENCE_SECONDS, Fit, Job, Outcomes
 from seqgrid.errors import SeqgridError
 from seqgrid.models import family
 from seqgrid.models.protocol import DEFAULT_MEMORY, Shape
@@ -142,6 +142,14 @@ class Backlog:
             fits=(),
         )
         return [replace(job, fits=bundle) for bundle in _bundles(fits)]
+
+
+def rest_of(job: Job, outcomes: Outcomes) -> list[Job]:
+    """The fits that a job handed back, bundled by the pace that it showed."""
+    left = [fit for fit in job.fits if not fit.cells.keys() <= outcomes.keys()]
+    pace = PATIENCE_SECONDS / (len(job.fits) - len(left))
+    slower = [replace(fit, seconds=max(fit.seconds, pace)) for fit in left]
+    return [replace(job, fits=bundle) for bundle in _bundles(slower)]
 
 
 def _bundles(fits: list[Fit]) -> Iterator[tuple[Fit, ...]]:

@@ -31,6 +31,7 @@ from seqgrid.store.manifest import Cell, Evaluate, Stage
 from seqgrid.store.records import read_arrays, read_summary, write_record
 
 Outcomes = dict[str, Summary]  # by result key: the stored summary, or an `error`
+PATIENCE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -120,10 +121,14 @@ def fit_piece(job: Job, piece: int, *_after: Any) -> None:
 
 
 def run_job(job: Job, *_after: Any) -> Outcomes:
+    """Fits that turn out slower than was thought are handed back, to be shared among the workers."""
     work = _Work(job)
+    deadline = time.perf_counter() + PATIENCE_SECONDS
     with job.under_way():
         for fit in job.fits:
             work.attempt(fit)
+            if time.perf_counter() > deadline:
+                break
         work.finish()
     return work.outcomes
 
