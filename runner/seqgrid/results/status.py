@@ -7,7 +7,7 @@ from statistics import fmean
 
 from seqgrid.results.catalogue import split_table
 from seqgrid.results.run import Run
-from seqgrid.results.text import describe, duration
+from seqgrid.results.text import describe, duration, percent
 from seqgrid.store.activity import read_activity
 
 
@@ -89,8 +89,8 @@ def cautions(run: Run) -> Iterator[str]:
             )
         else:
             yield (
-                f"{name}: {identical:.1%} of test sequences have an exact copy in training,"
-                f" {similar:.1%} an exact or near one."
+                f"{name}: {percent(identical)} of test sequences have an exact copy in training,"
+                f" {percent(similar)} an exact or near one."
             )
         if (worst := max(rows, key=lambda row: row["untested_classes"]))["untested_classes"]:
             some = worst["untested"].split("; ")

@@ -64,6 +64,11 @@ def describe_train(setting: "Setting") -> str:
     return f"{train:,} training rows" if isinstance(train, int) else f"{100 * train:.4g}% training"
 
 
+def percent(share: float) -> str:
+    """A share that is not nothing never reads as 0.0%."""
+    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

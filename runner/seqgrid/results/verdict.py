@@ -8,7 +8,7 @@ from seqgrid.results.counts import measure, tally_name, tally_of
 from seqgrid.results.intervals import Hits, accuracy_interval, difference_interval
 from seqgrid.results.nbest import Row, final_keys, heading, missing_cells
 from seqgrid.results.run import Entry, Run
-from seqgrid.results.text import describe
+from seqgrid.results.text import describe, percent
 
 STRICTEST_FIRST = ("given", "group", "similarity", "sequence", "fragment")
 
@@ -127,8 +127,8 @@ def _leak(score: TestScore, split: str) -> str:
     if not score.leak:
         return "no test sequence has a copy or near copy in training"
     if split == "fragment":
-        return f"{score.leak:.1%} of test sequences also have fragments in training, which inflates it"
-    return f"{score.leak:.1%} of test sequences have a copy or near copy in training"
+        return f"{percent(score.leak)} of test sequences also have fragments in training, which inflates it"
+    return f"{percent(score.leak)} of test sequences have a copy or near copy in training"
 
 
 def _rival(run: Run) -> Iterator[str]:

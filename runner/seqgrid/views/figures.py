@@ -23,6 +23,7 @@ THEME = {
     "view": {"stroke": None},
     "title": {"anchor": "start", "fontSize": 15, "color": INK, "subtitleColor": "#566070", "offset": 12},
     "axis": {"labelFontSize": 11, "titleFontSize": 12, "titleFontWeight": "normal", "gridColor": FAINT},
+    "axisX": {"labelFlush": False, "labelSeparation": 6},
     "legend": {"labelFontSize": 11, "titleFontWeight": "normal", "labelLimit": 150},
 }
 SHARE = alt.Scale(domain=[0, 1])
@@ -62,7 +63,7 @@ def _lines(chart: alt.Chart) -> Any:
 
 
 def _curves() -> alt.Chart:
-    ranks = alt.Axis(tickMinStep=1, format="d", grid=False)
+    ranks = alt.Axis(tickCount=alt.ExprRef("clamp(span(domain('x')), 1, 10)"), format="d", grid=False)
     return (
         alt.Chart()
         .transform_calculate(rank="sequence(1, length(datum.curve) + 1)")
@@ -198,7 +199,7 @@ def classes() -> Any:
         .transform_fold(["recall", "precision"])
         .transform_filter("isValid(datum.value)")
         .encode(
-            _percent(alt.X, "value", "Share right", scale=SHARE),
+            _percent(alt.X, "value", "Share right", scale=alt.Scale(zero=False, domainMax=1)),
             alt.Y("name:N", title=None, sort={"field": "recall", "op": "max", "order": "descending"}).axis(
                 labelLimit=190, grid=True
             ),
@@ -210,7 +211,7 @@ def classes() -> Any:
         )
     )
     return base.mark_point(filled=True, size=60, opacity=0.9).properties(
-        title="Accuracy by class", width=WIDTH - 100, height=HEIGHT + 60
+        title="Accuracy by class", width=WIDTH - 100, height=alt.Step(18)
     )
 
 
