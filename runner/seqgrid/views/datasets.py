@@ -39,10 +39,12 @@ class Datasets:
         ranked = ranking(run)
         colours = _colours(run, ranked)
         facts = {entry: _facts(entry) | colours[entry[0]] for entry in ranked}
+        tested = [facts[entry] | row for entry in ranked[:MOST_DETAILED] for row in self._tested(entry)]
         return {
             "accuracy": _accuracy(run, facts),
             "cells": [facts[entry] | row for entry in ranked for row in _cells(run, entry)],
-            "tested": [facts[entry] | row for entry in ranked[:MOST_DETAILED] for row in self._tested(entry)],
+            "tested": tested,
+            "cascades": [row for row in tested if row["phases"]],
             "lengths": [
                 {"start": start, "stop": stop, "sequences": count}
                 for start, stop, count in run.manifest.data.lengths

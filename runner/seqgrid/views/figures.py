@@ -1,7 +1,7 @@
 """Every figure, defined once for the dashboard, the report and exported files.
 
-A figure is drawn from the rows of one table that match the filters it follows. Users' text reaches a
-chart only as data, never as a field name or an expression.
+A figure is drawn from the rows of one table that match the filters it follows. Where the chosen model
+has none, the best one that has stands in. Users' text reaches a chart only as data, never as a field name or an expression.
 """
 
 from collections.abc import Callable
@@ -199,7 +199,7 @@ def classes() -> Any:
         .transform_fold(["recall", "precision"])
         .transform_filter("isValid(datum.value)")
         .encode(
-            _percent(alt.X, "value", "Share right", scale=alt.Scale(zero=False, domainMax=1)),
+            _percent(alt.X, "value", "Share right", scale=alt.Scale(zero=False, domainMax=1, nice=True)),
             alt.Y("name:N", title=None, sort={"field": "recall", "op": "max", "order": "descending"}).axis(
                 labelLimit=190, grid=True
             ),
@@ -324,7 +324,7 @@ def of_run(cells_on_validation: bool) -> list[dict[str, Any]]:
         _figure(confusion, "tested", one),
         _figure(classes, "tested", one),
         _figure(rejection, "tested", "split train fragments level", needs="rejection"),
-        _figure(phases, "tested", one, needs="phases"),
+        _figure(phases, "cascades", one),
         _figure(lengths, "lengths", "", needs="start"),
     ]
 

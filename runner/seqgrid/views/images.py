@@ -55,8 +55,7 @@ def _check(name: str, value: str, options: list[str]) -> None:
 
 def _specs(shown: content.Content, chosen: Row, wanted: Mapping[str, str]) -> Iterator[tuple[str, Any]]:
     for figure in shown.figures:
-        table = shown.tables[figure["table"]]
-        rows = [row for row in table if all(row[name] == chosen[name] for name in figure["follows"])]
+        rows = _rows(shown.tables[figure["table"]], figure["follows"], chosen)
         if not rows or (figure["needs"] and not _offers(rows, figure["needs"])):
             continue
         values = {"model": chosen["model"]} | _axes(rows[0].get("axes", []), wanted)
@@ -75,6 +74,13 @@ def _specs(shown: content.Content, chosen: Row, wanted: Mapping[str, str]) -> It
                 "datasets": {"rows": rows},
             },
         )
+
+
+def _rows(table: list[Row], follows: list[str], chosen: Row) -> list[Row]:
+    rows = [row for row in table if all(row[name] == chosen[name] for name in follows if name != "model")]
+    if "model" not in follows:
+        return rows
+    return [row for row in rows if row["model"] == chosen["model"]] or rows[:1]
 
 
 def _offers(rows: list[Row], field: str) -> bool:

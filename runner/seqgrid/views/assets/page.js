@@ -101,6 +101,13 @@ function drawLeaderboard(chosen) {
   find("#leaderboard tbody").replaceChildren(...lines);
 }
 
+function rowsOf({ table, follows }, chosen) {
+  const rows = matching(content.tables[table] ?? [], chosen, follows.filter((name) => name !== "model"));
+  if (!follows.includes("model")) return rows;
+  const own = matching(rows, chosen, ["model"]);
+  return own.length ? own : rows.slice(0, 1);
+}
+
 function offers(rows, field) {
   const first = rows[0][field];
   return Array.isArray(first) ? first.length > 0 : rows.some((row) => row[field] !== first);
@@ -117,7 +124,7 @@ function subtitle(figure, rows) {
 async function drawFigure(figure, chosen) {
   const id = `figure-${figure.name}`;
   const card = find(`#${id}`) ?? find("#figures").appendChild(element("figure", { id }, element("div")));
-  const rows = matching(content.tables[figure.table], chosen, figure.follows);
+  const rows = rowsOf(figure, chosen);
   card.hidden = !rows.length || (figure.needs !== null && !offers(rows, figure.needs));
   if (card.hidden) return;
   const values = { model: chosen.model ?? "" };
