@@ -142,7 +142,8 @@ def main():
     parser.add_argument("--sampled", type=int, help="cells that peers fit (default: 2, or 1 for --mode run)")
     options = parser.parse_args()
     options.sampled = options.sampled or (2 if options.mode == "fit" else 1)
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    if options.mode == "run":  # its processes would otherwise share two cores
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     dataset = read_dataset(Source(path=options.genes, label=options.label), Path())
     cells = len(options.costs) * len(options.gammas)
     print(f"{cells} cells on {options.rows:,} fragments of {options.genes}; CPU seconds on one core.")

@@ -36,14 +36,9 @@ def fields(
     """
     classes, cells = len(starts) - 1, len(coefs)
     pairs, used = classes * (classes - 1) // 2, cells * (classes - 1)
-    weights = gram.aligned((len(codes), -(-used // WIDTH) * WIDTH), np.float32)
-    np.concatenate(coefs, axis=1, out=weights[:, :used])
-    targets = np.zeros((classes, weights.shape[1]), np.int64)
-    targets[:, :used] = np.hstack([cell * pairs + pair_numbers(classes) for cell in range(cells)])
-    largest = float(max(weights.max(), -weights.min()))
+    largest = float(max(max(coef.max(), -coef.min()) for coef in coefs))
     sample = gram.sample_distances(codes)
     rbf = gram.Rbf.of(gamma, 2 * largest * np.diff(starts).max(), sample)
-    keys = gram.keys_of(codes)
     share = gram.share_within(sample, rbf.reach) if rbf.reach < 255 else 1.0
     # Nanoseconds for each query and training row.
     dense, sparse = 0.1 + 0.009 * used, 0.04 + share * (4 + 0.12 * used)
@@ -52,6 +47,11 @@ def fields(
         yield from _transformed(codes, starts, coefs, rbf, queries)
         return
 
+    weights = gram.aligned((len(codes), -(-used // WIDTH) * WIDTH), np.float32)
+    np.concatenate(coefs, axis=1, out=weights[:, :used])
+    targets = np.zeros((classes, weights.shape[1]), np.int64)
+    targets[:, :used] = np.hstack([cell * pairs + pair_numbers(classes) for cell in range(cells)])
+    keys = gram.keys_of(codes)
     size = min(
         1024,
         gram.padded(CHUNK_BYTES // (8 * cells * pairs + 16 * codes.shape[1]) + 1),

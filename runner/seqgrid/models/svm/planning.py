@@ -50,7 +50,7 @@ def _fitting_seconds(rows: np.ndarray, cells: int, gamma: float, sparse: bool, l
     seconds = rows**2 * value * sweeps
     if length <= 10:
         steps = 9 * cells * np.sqrt(np.maximum(crowding, 0.5))
-        seconds = np.minimum(seconds * np.minimum(1, 40 / crowding) ** 0.28, 1.4 * TRANSFORM_SECONDS * steps)
+        seconds = np.minimum(0.75 * seconds, 1.4 * TRANSFORM_SECONDS * steps)
     return (seconds + 1e-6 * rows + 3e-4) * (0.8 + 0.2 * folds)
 
 
@@ -60,7 +60,7 @@ def _scoring_seconds(rows: float, cells: int, sparse: bool, shape: Shape) -> flo
     margins = shape.scored_rows * rows * value * 1e-9
     if shape.length <= 10:
         transforms = math.ceil(shape.scored_rows / BLOCK_ROWS) * cells * classes * (classes - 1) / 2
-        margins = min(margins, 1.2 * TRANSFORM_SECONDS * transforms)
+        margins = min(margins, 1.8 * TRANSFORM_SECONDS * transforms)
     return float(margins + shape.scored_rows * cells * (2e-9 * classes**2 + 2e-11 * classes**3))
 
 

@@ -32,7 +32,7 @@ class Words(NamedTuple):
     @classmethod
     def of(cls, codes: np.ndarray) -> "Words":
         words = codes @ 16 ** np.arange(RUN)[::-1]
-        order = np.argsort(words)
+        order = np.argsort(words, kind="stable")  # fast on a fitted model's rows, which come in order
         starts = np.searchsorted(words[order], np.arange(HEADS + 1) * SLAB)
         return cls(order.astype(np.uint32), (words[order] % SLAB).astype(np.uint16), starts)
 
