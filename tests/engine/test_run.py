@@ -16,6 +16,7 @@ from seqgrid.data.load import read_dataset
 from seqgrid.data.source import Source
 from seqgrid.data.splits import FIT, TEST, VALIDATION
 from seqgrid.errors import DataError
+from seqgrid.results.verdict import standings
 from seqgrid.store.records import read_arrays
 
 SVM = {"kind": "rbf-svm", "C": [0.25, 4], "gamma": [0.0625, 1]}
@@ -170,6 +171,20 @@ def test_a_sequence_too_short_for_a_fragment_is_a_miss(lab, client):
     long_enough = np.mean(lengths[sides(run, run.manifest.trials[0]) == TEST] >= 150)
     assert 0 < long_enough < 1
     assert row(run, model="sklearn", subset="test", level="sequence")["top10"] == long_enough
+
+
+def test_short_sequences_of_a_given_test_set_are_misses_under_any_split(lab, client):
+    data = {"path": str(lab.genes), "label": "label", "test": str(write_genes(lab.path / "test.tsv", seed=1))}
+    spec = lab.spec(1.0, data=data, split={"by": "fragment"}, fragments={"length": 150})
+    tested = row(seqgrid.run(spec, lab.out, client), model="sklearn", subset="test", level="sequence")
+    assert tested["rows"] == 80 and tested["top10"] < 0.6
+
+
+def test_log_loss_does_not_favour_a_length_that_skips_most_sequences(lab, client):
+    spec = lab.spec(
+        model=[{"kind": "markov"}], fragments={"length": [70, 170]}, evaluate={"measure": "log_loss"}
+    )
+    assert standings(seqgrid.run(spec, lab.out, client))[0][1].length == 70
 
 
 def test_each_fold_tests_other_sequences(lab, client):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from seqgrid.data.sequences import Sequences
@@ -101,6 +102,28 @@ def test_intervals_cover_the_truth_although_fragments_of_a_sequence_agree():
         low, high = accuracy_interval(Hits(np.arange(150), hits, np.full(150, 50)))
         covered += low < 0.6 < high
     assert 0.91 < covered / 300 < 0.98
+
+
+@pytest.mark.parametrize("groups", [2, 3, 5, 12])
+def test_a_few_genomes_get_intervals_as_wide_as_their_doubt(groups):
+    random = np.random.default_rng(groups)
+    covered = false_wins = 0
+    for _ in range(400):
+        one, other = (
+            Hits(np.arange(groups), random.binomial(200, random.beta(14, 6, groups)), np.full(groups, 200))
+            for _ in range(2)
+        )
+        low, high = accuracy_interval(one)
+        covered += low < 0.7 < high
+        low, high = difference_interval(one, other)
+        false_wins += not low <= 0 <= high
+    assert covered / 400 > 0.91 and false_wins / 400 < 0.09
+
+
+def test_sequences_with_no_fragment_do_not_narrow_an_interval():
+    tries = (np.arange(30) < 4).astype(int)
+    exact = binomtest(4, 4).proportion_ci()
+    assert accuracy_interval(Hits(np.arange(30), tries, tries)) == pytest.approx(tuple(exact), abs=1e-5)
 
 
 def test_repeats_on_the_same_sequences_do_not_narrow_an_interval():

@@ -39,7 +39,7 @@ def export(run_folder: str | Path, out: str | Path, model: str | None = None) ->
         raise UsageError(f"{out} exists and is not a model file, so it is left alone. Choose another name.")
     best = winner(run_folder, model)
     if missing := best.provenance["missing_fits"]:
-        log.warning("The run lacks %d fits, so this is only the best cell so far.", missing)
+        log.warning("The run lacks %d of its fits, so this is only the best cell so far.", missing)
     log.info("Fitting %s on %s sequences, and calibrating it.", best.name, f"{len(best.dataset):,}")
     classifier = build(best.model, best.dataset, best.groups, best.cut, best.combine, best.provenance)
     classifier.save(out)
@@ -92,13 +92,16 @@ def _seconds_to_fit(model: Model, cut: Cut | None, whole: Training) -> float:
 
 def _shortest(scorer: Scorer, whole: Training) -> int:
     if scorer.cut:
-        return scorer.cut.length if scorer.needs_fragments else min(scorer.cut.length, SHORTEST_UNCUT)
+        any_length = scorer.model.both_strands and not scorer.model.width_
+        return min(scorer.cut.length, SHORTEST_UNCUT) if any_length else scorer.cut.length
     return scorer.window or int(np.clip(np.median(whole.rows.lengths), 1, SHORTEST))
 
 
 def _summary(held: HeldOut, kept: np.ndarray, confidence: Confidence) -> dict[str, int]:
     """How the held-out reads of a usual length fared."""
-    length = int(held.lengths[np.abs(held.lengths - USUAL_READ).argmin()])
+    lengths, reads = np.unique(held.lengths, return_counts=True)
+    common = lengths[10 * reads >= reads.max()]
+    length = int(common[np.abs(common - USUAL_READ).argmin()])
     usual = held.lengths == length
     gaps = held.gaps[usual]
     chances = confidence.of(-gaps, gaps.argmin(axis=1)[:, None], held.lengths[usual])[:, 0]

@@ -67,8 +67,8 @@ class Scorer:
 
     @property
     def needs_fragments(self) -> bool:
-        """A model that takes any length and both strands does better on the uncut read."""
-        return bool(self.cut and (self.model.width_ or not self.model.both_strands))
+        """A model that only adds up words does better on the uncut read. Any other knows one length."""
+        return bool(self.cut) and not isinstance(self.model, Markov | KmerBayes)
 
     def score(self, rows: Sequences) -> tuple[np.ndarray, Familiarity]:
         """(rows, classes) scores on a log scale, and how much each row resembles the training set."""
@@ -117,7 +117,10 @@ class Scorer:
             fragments = self.cut.rows(rows, owners, offset[start : start + step])
             clear = 2 * np.count_nonzero(fragments > 3, axis=1) <= self.cut.length
             combiner.add(self._log_proba(Sequences.of(fragments[clear])), owners[clear])
-        return combiner.log_proba().astype(np.float32)
+        scores = combiner.log_proba().astype(np.float32)
+        if (short := rows.lengths < self.cut.length).any():
+            scores[short] = self._log_proba(rows.take(short))
+        return scores
 
     def _log_proba(self, rows: Sequences) -> np.ndarray:
         scores = next(self.model.score_cells([self.model], rows)).log_proba

@@ -1,6 +1,7 @@
 """What `predict` and `scan` share: work on threads in input order, and output that loses nothing."""
 
 import os
+import re
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,6 +20,7 @@ from seqgrid.store.model_file import is_model_file
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_SEQUENCES = re.compile(rb"^(\xef\xbb\xbf)?[ \t]*[>@]|([ACGTUN][,\t ]?){20}", re.MULTILINE | re.IGNORECASE)
 COMPRESSIONS: dict[str, Any] = {".gz": "gz", ".bz2": "bz2", ".xz": "xz", ".zst": "zst"}
 
 
@@ -64,8 +66,10 @@ def refuse_overwriting(out: Path | None, inputs: Sequence[Path]) -> None:
     if out.resolve() in (path.resolve() for path in inputs) or (STDIN in inputs and _is_standard_input(out)):
         raise UsageError(f"{out} is already in use by this command. Choose another name for the output.")
     # After `--out *.fastq`, the first file of reads is no input of this command.
-    if out.is_file() and (is_model_file(out) or _holds_sequences(out)):
-        raise UsageError(f"{out} looks like sequences or a model, so it is left alone. Choose another name.")
+    if out.is_file() and (out.suffix in (".toml", ".json") or is_model_file(out) or _holds_sequences(out)):
+        raise UsageError(
+            f"{out} looks like one of seqgrid's inputs, so it is left alone. Choose another name."
+        )
 
 
 def _is_standard_input(path: Path) -> bool:
@@ -74,6 +78,7 @@ def _is_standard_input(path: Path) -> bool:
 
 def _holds_sequences(path: Path) -> bool:
     try:
-        return next(read_blocks(path), b"").lstrip().startswith((b">", b"@"))
+        start = next(read_blocks(path), b"")
     except DataError:
         return True  # no table of ours, and perhaps BAM or GenBank
+    return not start.startswith(b"id\tlabel\tconfidence") and bool(_SEQUENCES.search(start))

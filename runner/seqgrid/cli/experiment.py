@@ -1,5 +1,6 @@
 """Commands for running experiments."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -130,4 +131,10 @@ def table(
     from seqgrid.views.formats import render
 
     run = open_run(folder)
-    print(render(run.rows("cells" if every_cell else show, combine), style, len(run.manifest.data.classes)))
+    rows = run.rows("cells" if every_cell else show, combine)
+    if not rows:
+        needs = {"phases": "a cascade, such as splice-hierarchy,", "compare": "two models"}.get(
+            show, "a model"
+        )
+        print(f"This table is empty: it needs {needs} with test scores.", file=sys.stderr)
+    print(render(rows, style, len(run.manifest.data.classes)))

@@ -17,6 +17,7 @@ class Partition:
     groups: np.ndarray  # (sequences,)
     source: np.ndarray  # (rows,) the sequence that each row comes from
     by_fragment: bool
+    given: int = 0  # this many sequences, the last ones, are a given test set
 
     @cached_property
     def row_side(self) -> np.ndarray:
@@ -27,6 +28,8 @@ class Partition:
 
     def sequences(self, subset: str) -> np.ndarray:
         """Under DI those with a fragment in the subset; otherwise all on its side, however short."""
+        if self.given and subset == "test":
+            return np.arange(len(self.groups) - self.given, len(self.groups))
         if self.by_fragment:
             return np.flatnonzero(np.bincount(self.source[self.rows(subset)]))
         return _on(self.side, subset)

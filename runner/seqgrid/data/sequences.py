@@ -48,7 +48,11 @@ class Sequences:
     @classmethod
     def _from_strings(cls, strings: Iterable[str]) -> "Sequences":
         texts = list(strings)
-        joined = "".join(texts)
+        try:
+            joined = "".join(texts)
+        except TypeError:
+            odd = next(place for place, text in enumerate(texts) if not isinstance(text, str))
+            raise DataError(f"Sequence {odd + 1} is {type(texts[odd]).__name__}, not text.") from None
         rows = cls.from_lengths(alphabet.encode(joined), np.fromiter(map(len, texts), np.int64, len(texts)))
         if rows.codes.max(initial=0) == alphabet.INVALID:
             position = int(rows.codes.argmax())

@@ -120,7 +120,7 @@ def _joined(own: Dataset, test: Dataset) -> Dataset:
     notes = [*own.notes, *(f"Test set: {note}" for note in test.notes if note not in own.notes)]
     if unseen:
         notes.append(
-            f"{len(unseen)} test classes, such as {unseen[0]!r}, are not in training, and count as misses."
+            f"Test classes that are not in training count as misses ({len(unseen)}, such as {unseen[0]!r})."
         )
     sequences = Sequences.from_lengths(
         np.concatenate([own.sequences.codes, test.sequences.codes]),

@@ -46,12 +46,15 @@ def estimate(spec: SpecLike, out: Path, cluster: Cluster) -> Estimate:
     everything = [job for own in jobs.values() for job in own]
     total = _cost(everything)
     summary = f"{sum(row['done'] for row in rows):,} of {sum(row['fits'] for row in rows):,} fits are done."
+    if not everything:
+        return Estimate(rows, summary)
     summary += f" The rest is {total['tasks']:,} tasks: about {total['time']} of one core"
     if cluster.capacity:
         longest = max((job.seconds / (job.pieces + 1) for job in everything), default=0)
         wall = max(longest, sum(job.seconds for job in everything) / cluster.capacity[0])
         summary += f" ({duration(wall)} on {cluster.capacity[0]} workers)"
     summary += f", {total['memory']} of memory a worker, and {format_bytes(backlog.disk_bytes)} of disk."
+    summary += " Starting takes a few seconds more, and a model's first run also compiles it."
     return Estimate(rows, summary)
 
 

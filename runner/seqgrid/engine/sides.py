@@ -26,7 +26,8 @@ class Sides:
     def read(cls, sequences: Path, fragments: Path | None, split: Path) -> "Sides":
         rows, source, labels, classes = _read_rows(sequences, fragments)
         stored = read_arrays(split)
-        partition = Partition(stored["side"], stored["groups"], source, bool(stored["by_fragment"]))
+        by_fragment, given = bool(stored["by_fragment"]), int(stored["given"])
+        partition = Partition(stored["side"], stored["groups"], source, by_fragment, given)
         return cls(rows, labels, classes, partition, fragments is not None)
 
     def training(self, subset: str) -> tuple[Training, np.ndarray]:

@@ -71,7 +71,7 @@ def partitions(experiment: Experiment, corpus: Corpus, setting: Setting) -> Iter
                 else:
                     held = hold_out_share(items.take(~test), validation, seed + 1)
                 side[np.flatnonzero(~test)[held]] = VALIDATION
-            yield Partition(side, groups, source, by == "fragment")
+            yield Partition(side, groups, source, by == "fragment", len(labels) - corpus.own)
 
 
 def plan_trials(experiment: Experiment, corpus: Corpus, setting: Setting) -> Iterator[PlannedTrial]:
@@ -85,13 +85,20 @@ def plan_trials(experiment: Experiment, corpus: Corpus, setting: Setting) -> Ite
         class_rows = {name: rows[rows > 0] for name, rows in class_rows.items()}
         _check_sides(experiment, setting, counts, len(class_rows["fit"]))
         seed = derive_seed(experiment.seed, "model", repeat)
-        common = digest(SCORING_VERSION, corpus.key, cut and (cut.length, cut.step), partition.groups, seed)
+        common = digest(
+            SCORING_VERSION,
+            corpus.key,
+            cut and (cut.length, cut.step),
+            partition.groups,
+            partition.given,
+            seed,
+        )
         leaks = {name: partition.share_related(groups) for name, groups in corpus.relatives.items()}
         trial = Trial(
             setting=setting,
             repeat=repeat,
             seed=seed,
-            split_key=digest(partition.side, partition.groups, partition.by_fragment),
+            split_key=digest(partition.side, partition.groups, partition.by_fragment, partition.given),
             stage_keys={
                 "validation": digest(common, partition.by_fragment, partition.side),
                 "test": digest(common, partition.by_fragment, partition.side == TEST),
@@ -106,6 +113,7 @@ def plan_trials(experiment: Experiment, corpus: Corpus, setting: Setting) -> Ite
             "side": partition.side,
             "groups": partition.groups,
             "by_fragment": np.array(partition.by_fragment),
+            "given": np.array(partition.given),
         }
         yield PlannedTrial(trial, split, class_rows)
 
@@ -119,9 +127,8 @@ def count_sides(partition: Partition) -> dict[str, int]:
     counts["too_short"] = sequences - int(np.count_nonzero(np.bincount(partition.source)))
     for name in ("train", "test"):
         on_this_side = counts[f"{name}_sequences"]
-        counts[f"left_out_of_{name}"] = (
-            sequences - on_this_side if partition.by_fragment and on_this_side else 0
-        )
+        dealt = partition.by_fragment and on_this_side and not partition.given
+        counts[f"left_out_of_{name}"] = sequences - on_this_side if dealt else 0
     return counts
 
 
@@ -145,11 +152,21 @@ def _check_sides(
     for name in needed:
         if not counts[f"{name}_rows"]:
             raise DataError(
-                f"The split {_name(setting)} leaves no {name} rows. Each class keeps one sequence, or one"
-                " group of related ones, for training, so more are needed. `seqgrid inspect` shows the sizes."
+                f"The split {_name(setting)} leaves no {name} rows. {_why(experiment, counts, name)}"
             )
     if fitted_classes < 2:
         raise DataError(f"The split {_name(setting)} leaves training rows of one class at most.")
+
+
+def _why(experiment: Experiment, counts: dict[str, int], side: str) -> str:
+    if counts[f"{side}_sequences"]:
+        return "No sequence on that side is so long. Choose a shorter length."
+    if experiment.split.folds and side == "test":
+        return f"There are fewer sequences or groups to test than the {experiment.split.folds} folds."
+    return (
+        "Each class keeps one sequence, or one group of related ones, for training, so more are needed."
+        " `seqgrid inspect` shows the class sizes."
+    )
 
 
 def _name(setting: Setting) -> str:

@@ -1,5 +1,6 @@
 """From fitted cells to ranks and counts, a block of rows at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,6 +58,7 @@ class Tally:
         earlier = np.arange(matrix.shape[1]) < column[:, None]
         rank = ((matrix > true) | ((matrix == true) & earlier)).sum(axis=1)
         self.loss -= float(np.maximum(true[known], LOG_FLOOR).sum(dtype=np.float64))
+        self.loss += np.count_nonzero(~known) * math.log(len(self.columns))  # as for a blind guess
         block = {
             "label": labels,
             "rank": np.where(known, rank, MISS).astype(np.uint16),
@@ -89,7 +91,7 @@ class Tally:
             "ranks": np.bincount(rank[rank < MOST_RANKS]).tolist(),
             "balanced_accuracy": float(recall.mean()) if len(rank) else 0.0,
             "macro_f1": float(f1.mean()) if len(rank) else 0.0,
-            "log_loss": self.loss / max(1, int((rank != MISS).sum())),
+            "log_loss": float(self.loss) / max(1, len(rank)),
         }
 
 

@@ -99,6 +99,6 @@ def cautions(run: Run) -> Iterator[str]:
             )
             yield f"{name}: classes that are never tested ({worst['untested_classes']:,}): {listed}."
         if left_out := max(row["left_out_of_test"] for row in rows):
-            yield f"{name}: up to {left_out:,} sequences have no test fragment, and are not tested."
+            yield f"{name}: sequences with no test fragment are not tested (up to {left_out:,})."
         elif too_short := max(row["too_short"] for row in rows):
-            yield f"{name}: up to {too_short:,} sequences are too short for a fragment, and count as misses."
+            yield f"{name}: sequences too short for a fragment count as misses (up to {too_short:,})."

@@ -95,7 +95,11 @@ def verdict(run: Run) -> list[str]:
     details = ", ".join(filter(None, [run.grid(search).describe(run.best_cell(best)), describe(best[1])]))
     opening = f"The best model is {best[0]} ({details})"
     if score := score_on_test(run, best):
-        sentences = [f"{opening}: {_accuracy(score)}, and {_leak(score, best[1].split)}.", *_rival(run)]
+        sentences = [
+            f"{opening}: {_accuracy(score)}, and {_leak(score, best[1].split)}.",
+            *_rival(run),
+            *_untested(run, best),
+        ]
     else:
         sentences = [f"{opening}; it has no test score{' yet' if run.trial(search).has_test else ''}."]
     if run.evaluate.select == "test-max":
@@ -131,11 +135,18 @@ def _leak(score: TestScore, split: str) -> str:
     return f"{percent(score.leak)} of test sequences have a copy or near copy in training"
 
 
+def _untested(run: Run, entry: Entry) -> Iterator[str]:
+    classes = len(run.manifest.data.classes)
+    if never := len(set.intersection(*(set(run.trial(search).untested) for search in run.entries[entry]))):
+        tested = classes - never
+        yield f"The test set has {tested:,} of {classes:,} classes; a guess among those gets {1 / tested:.1%}."
+
+
 def _rival(run: Run) -> Iterator[str]:
     if row := next(comparison_table(run, run.evaluate.combine), None):
         lead, low, high = (100 * row[name] for name in ("best_ahead_by", "ci_low", "ci_high"))
         claim = "It beats" if low > 0 else "It loses to" if high < 0 else "It does not clearly beat"
         yield (
             f"{claim} the next model, {row['model']}, on the test set"
-            f" ({lead:+.1f} points, 95% interval {low:+.1f} to {high:+.1f})."
+            f" ({lead:+z.1f} points, 95% interval {low:+z.1f} to {high:+z.1f})."
         )

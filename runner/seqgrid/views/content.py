@@ -16,7 +16,7 @@ from seqgrid.results.verdict import score_on_test, standings, verdict
 from seqgrid.store.folder import RunFolder
 from seqgrid.store.keys import digest
 from seqgrid.views.datasets import Datasets, Tables
-from seqgrid.views.html import fill
+from seqgrid.views.html import charts, fill
 
 # In the order in which each narrows the next one's options.
 FILTERS = [
@@ -44,8 +44,6 @@ def stamp(run: Run) -> str:
 
 
 def of_run(datasets: Datasets) -> Content:
-    from seqgrid.views import figures
-
     run = datasets.run
     failures: dict[str, list[Failure]] = defaultdict(list)
     for failure in status(run).failures:
@@ -60,18 +58,16 @@ def of_run(datasets: Datasets) -> Content:
             experiment=tomlkit.dumps(run.manifest.experiment),
         ),
     }
-    drawn = figures.of_run(run.evaluate.select == "validation")
+    drawn = charts()[run.evaluate.select]
     return Content(run.manifest.title, stamp(run), sections, datasets.tables(), drawn, FILTERS)
 
 
 def of_runs(path: Path, runs: dict[str, Run | DataError], link: str) -> Content:
     """`link` is where a run's own page is, with {} for its quoted name."""
-    from seqgrid.views import figures
-
     rows = [{"run": name} | _overview(run) for name, run in runs.items()]
     section = fill("runs", rows=rows, link=link)
     tables = {"runs": [row for row in rows if "top1" in row]}
-    return Content(path.resolve().name, digest(section), {"answer": section}, tables, figures.of_runs())
+    return Content(path.resolve().name, digest(section), {"answer": section}, tables, charts()["runs"])
 
 
 def _overview(run: Run | DataError) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Every figure, defined once for the dashboard, the report and exported files.
 
 A figure is drawn from the rows of one table that match the filters it follows. Where the chosen model
-has none, the best one that has stands in. Users' text reaches a chart only as data, never as a field name or an expression.
+has none, the best one that has stands in. Users' text reaches a chart only as data,
+never as a field name or an expression.
 """
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from functools import cache
 from typing import Any
 
 import altair as alt
@@ -311,8 +311,11 @@ def _figure(draw: Callable[[], Any], table: str, follows: str, needs: str | None
     return asdict(Figure(draw.__name__.replace("_", "-"), table, follows.split(), needs, spec))
 
 
-@cache
-def of_run(cells_on_validation: bool) -> list[dict[str, Any]]:
+def by_page() -> dict[str, list[dict[str, Any]]]:
+    return {"validation": _of_run(True), "test-max": _of_run(False), "runs": [_figure(runs, "runs", "")]}
+
+
+def _of_run(cells_on_validation: bool) -> list[dict[str, Any]]:
     one = "model split train fragments level"
     return [
         _figure(nbest_models, "accuracy", "split train fragments subset level"),
@@ -327,8 +330,3 @@ def of_run(cells_on_validation: bool) -> list[dict[str, Any]]:
         _figure(phases, "cascades", one),
         _figure(lengths, "lengths", "", needs="start"),
     ]
-
-
-@cache
-def of_runs() -> list[dict[str, Any]]:
-    return [_figure(runs, "runs", "")]

@@ -43,7 +43,7 @@ def readable(column: str, value: Any) -> str:
     if not isinstance(value, float):
         return str(value)
     if _PERCENT.fullmatch(column):
-        return f"{100 * value:.{2 if 'error' in column else 1}f}"
+        return f"{100 * value:z.{2 if 'error' in column else 1}f}"
     return (
         f"{value:.3f}" if re.match("(cumulative_)?correlation|auroc|auprc|seconds", column) else f"{value:g}"
     )

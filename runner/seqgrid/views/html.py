@@ -2,8 +2,11 @@
 
 import base64
 import hashlib
+import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from importlib.metadata import version
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
@@ -12,8 +15,10 @@ from urllib.parse import quote
 import jinja2
 from platformdirs import user_cache_path
 
+from seqgrid import __version__
 from seqgrid.results.text import describe
 from seqgrid.store.files import publish
+from seqgrid.store.keys import digest
 from seqgrid.store.manifest import Setting
 from seqgrid.views.formats import readable
 
@@ -48,15 +53,27 @@ def page(content: "Content", progress: str, live: bool) -> bytes:
 
 @cache
 def _vega() -> str:
-    """The plotting library as one script. Bundling it takes seconds, so the user's cache keeps it."""
-    path = user_cache_path("seqgrid") / f"vega-{version('vl-convert-python')}.js"
+    """The plotting library as one script."""
+    name = f"vega-{version('vl-convert-python')}.js"
+    return _kept(name, lambda: import_module("vl_convert").javascript_bundle())
+
+
+@cache
+def charts() -> dict[str, list[dict[str, Any]]]:
+    """The figures of each kind of page, as figures.py defines them."""
+    source = (files("seqgrid.views") / "figures.py").read_text("utf-8")
+    name = f"figures-{digest(source, __version__, version('altair'))}.json"
+    return json.loads(_kept(name, lambda: json.dumps(import_module("seqgrid.views.figures").by_page())))
+
+
+def _kept(name: str, make: Callable[[], str]) -> str:
+    """Making these would be half of a small run, so the user's cache keeps them."""
+    path = user_cache_path("seqgrid") / name
     with suppress(OSError):
         return path.read_text("utf-8")
-    import vl_convert
-
-    script = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    text = make()
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with publish(path) as stream:
-            stream.write(script.encode())
-    return script
+            stream.write(text.encode())
+    return text

@@ -22,7 +22,8 @@ def report(folder: str | Path, out: str | Path | None = None) -> Path:
     path = Path(folder)
     folders = content.run_folders(path)
     target = Path(out) if out else RunFolder(path).report_path
-    if target.exists() and not (target.is_file() and (SIGNATURE in _head(target) or not _head(target))):
+    named_as_a_page = out and target.suffix in (".html", ".htm")
+    if target.exists() and not (target.is_file() and (named_as_a_page or SIGNATURE in _head(target))):
         raise UsageError(f"{target} is not a report of seqgrid's, so it is left alone. Choose another --out.")
     if RunFolder(path).manifest_path.exists() or not folders:
         return write_report(open_run(path), target)
