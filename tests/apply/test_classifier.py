@@ -60,6 +60,16 @@ def test_a_model_of_reads_survives_its_file_and_takes_either_strand(kind, sample
     assert kind == "prior" or np.mean(calls.label[:-3] == sample.labels[::9]) > commonest
 
 
+def test_a_model_of_short_fragments_sees_a_read_as_fragments(sample, part_of):
+    model = build(
+        family("composition-svm")(landmarks=50), part_of(sample.training, np.s_[::8]), cut=Cut(12, 60)
+    )
+    gene = sample.genes[0]
+    other_letters = "".join("A" if 12 <= place % 60 < 48 else base for place, base in enumerate(gene[:120]))
+    scores, _ = model.scorer.score(Sequences.of([gene[:120], other_letters]))
+    np.testing.assert_allclose(scores[0], scores[1], atol=1e-5)
+
+
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - READ_KINDS.keys()))
 def test_a_model_of_windows_survives_its_file(kind, part_of, tmp_path):
     splice = read_dataset(Source(path="builtin:splice", label="label"), Path())

@@ -135,7 +135,10 @@ def test_no_output_replaces_reads_or_a_model(folder, model, tmp_path):
     (reads := tmp_path / "reads.csv").write_text("id,sequence\na," + "ACGT" * 20)
     (tmp_path / "link.tsv").symlink_to(reads)
     (tmp_path / "other.fq.gz").write_bytes(gzip.compress(fastq(["ACGT"]).encode()))
-    for out in (reads, tmp_path / "link.tsv", tmp_path / "other.fq.gz", folder / "best.model"):
+    (tmp_path / "training.csv").write_text("label,sequence\nx," + "ACGT" * 20)
+    (tmp_path / "commented.txt").write_text("; a comment\n>one\nACGT\n")
+    others = [tmp_path / name for name in ("link.tsv", "other.fq.gz", "training.csv", "commented.txt")]
+    for out in (reads, *others, folder / "best.model", folder / "run" / "run.json"):
         before = out.read_bytes()
         with pytest.raises(UsageError, match="another name"):
             model.predict_files(reads, out)

@@ -5,12 +5,13 @@ from contextlib import AbstractContextManager, ExitStack
 from importlib.resources import files
 from pathlib import Path
 
-from seqgrid.engine.clusters import Cluster
+from seqgrid.engine.clusters import Borrowed, Cluster
 from seqgrid.engine.estimate import estimate
 from seqgrid.engine.run import execute
 from seqgrid.results.run import Run
 from seqgrid.results.status import cautions
 from seqgrid.results.text import terminal_safe
+from seqgrid.store.folder import RunFolder
 from seqgrid.views.formats import render
 from seqgrid.views.report import refresh_report, report
 from seqgrid.views.terminal import results_text, status_text
@@ -56,12 +57,13 @@ def show_estimate(spec: Path, out: Path, cluster: Cluster) -> None:
 
 def run_demo(out: Path, cluster: Cluster) -> int:
     failed = False
-    for name, title in DEMOS.items():
-        print(f"== {title} ==\n", flush=True)
-        run = execute(Path(str(files("seqgrid") / "demo" / f"{name}.toml")), out / name, cluster, True)
-        _show(run)
-        print()
-        failed |= bool(run.failures)
+    with cluster.connect(RunFolder(out), tasks=4) as client:
+        for name, title in DEMOS.items():
+            print(f"== {title} ==\n", flush=True)
+            spec = Path(str(files("seqgrid") / "demo" / f"{name}.toml"))
+            _show(run := execute(spec, out / name, Borrowed(client), show_progress=True))
+            print()
+            failed |= bool(run.failures)
     log.info("Report: %s", report(out))
     return int(failed)
 
