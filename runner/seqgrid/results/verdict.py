@@ -139,7 +139,8 @@ def _untested(run: Run, entry: Entry) -> Iterator[str]:
     classes = len(run.manifest.data.classes)
     if never := len(set.intersection(*(set(run.trial(search).untested) for search in run.entries[entry]))):
         tested = classes - never
-        yield f"The test set has {tested:,} of {classes:,} classes; a guess among those gets {1 / tested:.1%}."
+        guess = percent(1 / tested)
+        yield f"The test set has {tested:,} of the {classes:,} classes, and a guess among those gets {guess}."
 
 
 def _rival(run: Run) -> Iterator[str]:
