@@ -154,7 +154,7 @@ def sequence_arrays(tallies: dict[str, Tally], subset: Subset) -> Arrays:
 
 def score_arrays(tallies: dict[str, Tally], subset: Subset) -> Arrays:
     """What a chosen cell also stores: the scores of each row and each sequence."""
-    arrays = {}
+    arrays: Arrays = {}
     for name, tally in tallies.items():
         parts = dict(tally.arrays)
         if "unsorted" in parts:
