@@ -84,7 +84,9 @@ class SiteBoost(Model):
         mean, spread = columns.mean(axis=1, dtype=np.float64), columns.std(axis=1, dtype=np.float64)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-5)
         scale[learned:] *= _COUNTED_SCALE
-        fitted = LogisticRegression(C=_LINEAR_C, tol=1e-3, max_iter=1000)
+        fitted = LogisticRegression(tol=1e-3, max_iter=1000)
+        # scikit-learn 1.10 names the penalty by its inverse.
+        fitted.set_params(**{"alpha": 1 / _LINEAR_C} if hasattr(fitted, "alpha") else {"C": _LINEAR_C})
         fitted.fit((columns.T - mean) * scale, labels)
         share = _LINEAR_SHARE if self.trees else 1.0
         prior = np.diff(self.log_prior_) if len(self.classes_) == 2 else self.log_prior_
