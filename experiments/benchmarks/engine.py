@@ -37,11 +37,11 @@ def timed_run(spec: dict[str, Any], out: Path, workers: int) -> float:
 
 
 @app.command()
-def scaling(rows: int = 30_000) -> None:
-    """The paper's 64 cells at lengths 20 and 50, on one worker and on two."""
+def scaling(rows: int = 70_000) -> None:
+    """The paper's 64 cells at lengths 20 and 30, on one worker and on two."""
     spec = {
         "data": {"path": "builtin:markers17", "label": "species"},
-        "fragments": {"length": [20, 50]},
+        "fragments": {"length": [20, 30]},
         "model": [{"kind": "rbf-svm", "C": PAPER, "gamma": PAPER}],
     }
     with tempfile.TemporaryDirectory() as scratch:

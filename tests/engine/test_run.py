@@ -200,7 +200,9 @@ def test_bad_input_leaves_earlier_results_untouched(lab, client):
     assert lab.table() == before
 
 
-def test_a_script_needs_no_main_guard(lab):
+def test_a_script_needs_no_main_guard_nor_a_short_temporary_path(lab, monkeypatch):
+    (deep := lab.path / ("deep" * 25)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(deep))
     script = lab.path / "script.py"
     script.write_text(f"import seqgrid\nprint(len(seqgrid.run({lab.spec(1.0)}, 'out', workers=1).table()))\n")
     done = subprocess.run([sys.executable, script], cwd=lab.path, capture_output=True, text=True)

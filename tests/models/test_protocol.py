@@ -1,9 +1,12 @@
 """What every kind of model owes the engine and scikit-learn's users."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
 
 from seqgrid.data.load import read_dataset
 from seqgrid.data.sequences import Sequences
@@ -56,6 +59,15 @@ def test_plain_arrays_hold_all_that_was_learned(model, windows):
 def test_it_treats_strands_as_it_says(model, windows):
     flipped = model.predict_proba(Sequences.of(windows[2]).reverse_complement())
     assert np.allclose(flipped, model.predict_proba(windows[2]), atol=1e-4) == model.both_strands
+
+
+def test_threads_do_not_change_what_is_learned(windows):
+    def learned(_):
+        return family("pca-svm")().fit(*windows[:2]).predict_proba(windows[2])
+
+    with threadpool_limits(1), ThreadPoolExecutor(4) as pool:
+        first = learned(0)
+        assert all((other == first).all() for other in pool.map(learned, range(12)))
 
 
 def test_a_plan_covers_each_cell_once(model):

@@ -1,13 +1,18 @@
 """Stored things are whole or noticed."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import seqgrid
 from seqgrid.data.fragments import Cut
 from seqgrid.data.sequences import Sequences
+from seqgrid.engine.winner import winner
 from seqgrid.errors import DataError
+from seqgrid.results.status import status
 from seqgrid.store import matrices
 from seqgrid.store.files import publish
 from seqgrid.store.folder import RunFolder
@@ -55,6 +60,17 @@ def test_a_folder_of_the_users_own_is_not_taken_over(tmp_path):
     with pytest.raises(DataError, match="has its own results"), RunFolder(tmp_path).claim():
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["results"]
+
+
+def test_a_folder_of_format_1_opens_whole(tmp_path):
+    """The archive is what the first release wrote. Never make it again."""
+    shutil.unpack_archive(Path(__file__).with_name("format-1.zip"), tmp_path)
+    run = seqgrid.open_run(tmp_path / "run")
+    assert status(run).state == "finished"
+    for name, rows in json.loads((tmp_path / "tables.json").read_text()).items():
+        for now, then in zip(run.rows(name), rows, strict=True):
+            assert {column: now[column] for column in then} == pytest.approx(then, abs=0.01)
+    assert len(winner(tmp_path / "run").dataset) == 80
 
 
 def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):

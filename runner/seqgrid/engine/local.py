@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -31,7 +32,8 @@ ONE_THREAD = {
 MEMORY_ACTIONS = ("target", "spill", "pause")
 # Dask gives a worker up for good if it happens to be restarting 15 s after any earlier death.
 NEVER_GIVE_UP = {"distributed.deploy.lost-worker-timeout": "365 days"}
-_FORKS = sys.platform == "linux"
+# The fork server's socket lies in the temporary folder, and a socket's path cannot be long.
+_FORKS = sys.platform == "linux" and len(os.fsencode(tempfile.gettempdir())) < 70
 
 
 @dataclass(frozen=True)

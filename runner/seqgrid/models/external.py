@@ -1,6 +1,5 @@
 """Any scikit-learn classifier, on a plain encoding of the letters."""
 
-import threading
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated, Any, Literal, Self
@@ -15,9 +14,8 @@ from seqgrid.data.sequences import Sequences
 from seqgrid.errors import DataError, UsageError, suggest
 from seqgrid.models import encodings
 from seqgrid.models.protocol import Arrays, Model, Scores, Shape, Training
+from seqgrid.models.sharing import ONE_FIT_AT_A_TIME
 
-# libsvm and liblinear draw from one generator a process, so threads would spoil each other's seeds.
-_ONE_FIT_AT_A_TIME = threading.Lock()
 DENSE_KMERS = 1024
 
 
@@ -106,7 +104,7 @@ class Sklearn(Model):
         if self.encoding_ != "kmer":
             self.width_ = training.rows.matrix().shape[1]
         self.inner_ = self._build()
-        with _ONE_FIT_AT_A_TIME:
+        with ONE_FIT_AT_A_TIME:
             self.inner_.fit(self._encode(training.rows), training.labels)
 
     def _encode(self, rows: Sequences) -> Any:

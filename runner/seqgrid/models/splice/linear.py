@@ -15,6 +15,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 
 from seqgrid.models.protocol import Shape
+from seqgrid.models.sharing import ONE_FIT_AT_A_TIME
 from seqgrid.models.splice.evidence import EvidenceModel
 from seqgrid.models.splice.transforms import KarhunenLoeve, MahalanobisRanking, OrthonormalEncoder
 
@@ -120,6 +121,7 @@ def _separate(first: np.ndarray, second: np.ndarray, C: float) -> np.ndarray:
     solver = LinearSVC(C=C, loss="hinge", intercept_scaling=3, tol=0.03, max_iter=2000, random_state=0)
     # On so few rows, scikit-learn's checks take longer than the solver.
     with (
+        ONE_FIT_AT_A_TIME,
         warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         config_context(assume_finite=True, skip_parameter_validation=True),
     ):
