@@ -10,7 +10,6 @@ from typing import Any
 
 from distributed import Client, Future, KilledWorker
 
-from seqgrid.data.fragments import Cut
 from seqgrid.engine import tasks
 from seqgrid.engine.jobs import Backlog, rest_of
 from seqgrid.engine.progress import Progress
@@ -21,12 +20,13 @@ from seqgrid.store.records import write_record
 
 MOST_RETRIES = 10
 URGENT = 1e12  # a priority above any number of seconds
+WORKER_DIED = "The worker died every time. It may need more memory (--memory, or fewer --workers)."
 
 
 @dataclass(frozen=True)
 class _Submitted:
     future: Future
-    search: int | None = None  # None for fragments and pieces, whose jobs answer for them
+    search: int | None = None  # None for fragments, and for pieces, whose jobs answer for them
     job: Job | None = None
     seconds: float = 0.0
 
@@ -37,18 +37,16 @@ class Graph:
         self.submitted: dict[object, _Submitted] = {}
         self.finished: SimpleQueue[Future] = SimpleQueue()
         self.jobs_left: Counter[int] = Counter()
-        self.fragments: dict[Cut | None, Future] = {}
         self.refit_seconds = {search: job.seconds for search, job in backlog.refits}
 
     def execute(self) -> None:
         try:
-            self._start()
-            while self.submitted:
-                with suppress(Empty):
-                    self._collect(self.finished.get(timeout=BEAT_SECONDS))
-                if self.client.status != "running":
-                    raise ConnectionError
-                self.progress.beat(self.client)
+            ahead = sum(job.seconds for _, job in self.backlog.first_jobs)
+            self.progress.expect(ahead + sum(self.refit_seconds.values()))
+            self._cut_fragments()
+            self.progress.expect(-ahead)  # submitting counts them again
+            self._submit_jobs(self.backlog.first_jobs)
+            self._wait()
         except ConnectionError as error:
             raise SeqgridError(
                 "The scheduler is gone. Finished results are kept; run again to resume."
@@ -57,25 +55,37 @@ class Graph:
             if self.submitted and self.client.status == "running":
                 self.client.cancel([entry.future for entry in self.submitted.values()], force=True)
 
-    def _start(self) -> None:
+    def _wait(self) -> None:
+        while self.submitted:
+            with suppress(Empty):
+                self._collect(self.finished.get(timeout=BEAT_SECONDS))
+            if self.client.status != "running":
+                raise ConnectionError
+            self.progress.beat(self.client)
+
+    def _cut_fragments(self) -> None:
+        """Before any job: Dask would queue all that depend on a task at the one worker that ran it."""
         where = self.run.folder, self.backlog.fingerprint, self.run.manifest.data.key
-        for cut in self.backlog.missing_cuts:
-            self.fragments[cut] = self._submit("fragments", tasks.cut_fragments, *where, cut, priority=URGENT)
-        self.progress.expect(sum(self.refit_seconds.values()))
-        self._submit_jobs(self.backlog.first_jobs)
+        cuts = self.backlog.missing_cuts
+        futures = [self._submit("fragments", tasks.cut_fragments, *where, cut, priority=0) for cut in cuts]
+        self._wait()
+        if any(future.status == "error" for future in futures):
+            raise SeqgridError(f"Fragments could not be cut. {WORKER_DIED}")
 
     def _submit_jobs(self, jobs: Iterable[tuple[int, Job]]) -> None:
         # Submitted longest first too, since workers start before the last task is known.
         for search, job in sorted(jobs, key=lambda entry: -entry[1].seconds):
-            cutting = self.fragments.get(job.cut)
-            after = [cutting] if cutting and cutting.status != "finished" else []
             share = job.seconds / (job.pieces + 1)
-            options = {"priority": job.seconds + job.retries * URGENT, "seconds": share}
+            # The prior takes no time, and the first results mean little without it.
+            options = {
+                "priority": job.seconds + (job.retries + (job.kind == "prior")) * URGENT,
+                "seconds": share,
+            }
             pieces = [
-                self._submit(f"{job.kind} piece", tasks.fit_piece, job, piece, *after, **options)
+                self._submit(f"{job.kind} piece", tasks.fit_piece, job, piece, **options)
                 for piece in range(job.pieces)
             ]
-            future = self._submit(job.kind, tasks.run_job, job, *after, *pieces, **options)
+            future = self._submit(job.kind, tasks.run_job, job, *pieces, **options)
             self.submitted[future.key] = _Submitted(future, search, job, share)
             self.jobs_left[search] += 1
 
@@ -115,8 +125,7 @@ class Graph:
         elif len(job.keys) > 1:
             self._submit_jobs((search, replace(job, fits=(one,))) for fit in job.fits for one in fit.alone())
         else:
-            reason = "Its worker died every time. It may need more memory (--memory, or fewer --workers)."
-            self._record({job.keys[0]: {"error": reason}})
+            self._record({job.keys[0]: {"error": WORKER_DIED}})
 
     def _record(self, outcomes: Outcomes) -> None:
         for key, summary in outcomes.items():

@@ -112,7 +112,7 @@ def cut_fragments(folder: RunFolder, fingerprint: str | None, data_key: str, cut
         matrices.write_fragments(path, matrices.read_sequences(folder.sequences(data_key)), cut)
 
 
-def fit_piece(job: Job, piece: int, *_after: Any) -> None:
+def fit_piece(job: Job, piece: int) -> None:
     work, (fit,) = _Work(job), job.fits
     # The job itself tries a missing piece again, and records which of its cells fail.
     with suppress(Exception), job.under_way(piece):
@@ -120,7 +120,7 @@ def fit_piece(job: Job, piece: int, *_after: Any) -> None:
             work.piece_seconds(fit, piece)
 
 
-def run_job(job: Job, *_after: Any) -> Outcomes:
+def run_job(job: Job, *_pieces: None) -> Outcomes:
     """Fits that turn out slower than was thought are handed back, to be shared among the workers."""
     work = _Work(job)
     deadline = time.perf_counter() + PATIENCE_SECONDS
